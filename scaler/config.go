@@ -1,0 +1,145 @@
+package scaler
+
+import (
+	"time"
+
+	"github.com/trimtab-go/trimtab/fallback"
+)
+
+// Config says how one workload is scaled. Only Max and Triggers are required.
+//
+// Where zero is a real setting the field is a pointer, and nil means the
+// default: write new(time.Duration(0)) or new(0.05).
+type Config struct {
+	// Min and Max bound the count. With a Min of 0 the workload sleeps while no
+	// trigger is active.
+	Min, Max int
+	// Idle makes the workload sleep at this count, which is 0 or below Min.
+	Idle *int
+
+	// Triggers are the sources of load. The largest proposal wins.
+	Triggers []Trigger
+	// Fallback stands in for a trigger that stays unknown. Without one, an
+	// unknown trigger keeps the workload from shrinking for as long as it lasts.
+	Fallback fallback.Policy
+
+	// ScaleUp and ScaleDown set the pace in each direction.
+	ScaleUp, ScaleDown Behavior
+	// Cooldown is how long nothing must have been active or blind before the
+	// workload sleeps. The default is 5 minutes.
+	Cooldown *time.Duration
+	// InitialCooldown is how long after a cold start the workload cannot be put
+	// to sleep. The default is Cooldown.
+	InitialCooldown *time.Duration
+
+	// Interval is the time between polls. The default is 15 seconds.
+	Interval time.Duration
+	// IdleInterval replaces Interval while the workload is asleep, if it is set.
+	IdleInterval time.Duration
+	// Timeout bounds one poll. The default is 3 seconds.
+	Timeout time.Duration
+
+	// Pause suspends scaling, wholly or in one direction.
+	Pause Pause
+	// ForceActive wakes the workload and keeps it awake.
+	ForceActive bool
+}
+
+// A Trigger is one source of load and what to make of it.
+type Trigger struct {
+	// Name is required and unique. It identifies the trigger in formulas,
+	// decisions and snapshots, and across an update.
+	Name string
+	// Scaler measures the value, or Formula computes it. Set exactly one.
+	Scaler  Scaler
+	Formula Formula
+	// Target turns the value into a count. Without one, the trigger is only an
+	// input to formulas.
+	Target Target
+	// Activation is the value above which the trigger is active, unless its
+	// scaler says so itself.
+	Activation float64
+	// Max, if above 0, limits this trigger's proposal and no other.
+	Max int
+	// Ceiling makes the trigger's count an upper limit instead of a proposal:
+	// it caps the result at once, even below Min. On a schedule, or with a
+	// WhileActive target, it applies while the trigger is active. Otherwise it
+	// applies from the first reading on, and keeps its count while unknown.
+	// The target is WhileActive, Replicas or AverageValue.
+	Ceiling bool
+	// Fallback, if set, replaces Config.Fallback for this trigger. Point it at
+	// the zero policy to have none.
+	Fallback *fallback.Policy
+	// Interval, if set, replaces the Config's intervals, awake and asleep.
+	Interval time.Duration
+	// Timeout, if set, replaces Config.Timeout.
+	Timeout time.Duration
+}
+
+// A Formula computes a trigger's value from the values of others. Package
+// formula compiles one from text.
+//
+// Both methods are pure, quick, and safe for concurrent use. A Formula may also
+// have the method
+//
+//	CheckNames(known []string) error
+//
+// to word the error for an unknown variable itself.
+type Formula interface {
+	// Variables returns the names that the formula reads: triggers, "replicas"
+	// and "readyReplicas".
+	Variables() []string
+	// Eval computes the value from one value for each variable, in that order.
+	// NaN stands for nil; see [fallback.InFormula]. Eval does not keep values.
+	Eval(values []float64) (float64, error)
+}
+
+// Behavior is the pace of scaling in one direction. Each field that is left
+// out has the Kubernetes HPA's default.
+type Behavior struct {
+	// Window is how long every proposal must have agreed on a move before it is
+	// made. The default is 0 going up, and 5 minutes going down.
+	Window *time.Duration
+	// Tolerance is how far the ratio of value to target may stray from 1 before
+	// the count changes. The default is 0.1.
+	Tolerance *float64
+	// Policies limit the rate of change. The default is 4 replicas or 100% in
+	// 15 seconds going up, and 100% in 15 seconds going down.
+	Policies []RatePolicy
+	// Select chooses among the policies.
+	Select Select
+}
+
+// A RatePolicy allows a change of so many replicas, or of a percentage of the
+// count, in any one period. Set exactly one of Replicas and Percent.
+type RatePolicy struct {
+	Replicas int
+	Percent  int
+	Period   time.Duration
+}
+
+// Select says which of several rate policies applies.
+type Select uint8
+
+const (
+	// SelectMax applies the policy that allows the most change. It is the default.
+	SelectMax Select = iota
+	// SelectMin applies the policy that allows the least change.
+	SelectMin
+	// SelectDisabled allows no change in this direction, apart from sleeping,
+	// waking and moves into the bounds.
+	SelectDisabled
+)
+
+// Pause suspends scaling. The zero Pause suspends nothing.
+type Pause struct {
+	// At holds the workload at this count, whatever the bounds, and restores it
+	// after drift. It implies All.
+	At *int
+	// All leaves the count as it is. Nothing is polled, and resuming is a cold
+	// start.
+	All bool
+	// ScaleUp blocks growing and waking, and ScaleDown blocks shrinking and
+	// sleeping. Min and Max still apply.
+	ScaleUp, ScaleDown bool
+}

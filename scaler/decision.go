@@ -1,0 +1,151 @@
+package scaler
+
+import (
+	"slices"
+	"time"
+)
+
+// A Decision is a count and the whole of why. It prints as one line through
+// [Decision.String], in full through [Decision.Explain], as JSON, and as a slog
+// group.
+type Decision struct {
+	// Replicas is the count that the workload should have.
+	Replicas int
+	// After is how long until the next evaluation is due. It is always positive.
+	After time.Duration
+	// Reason is the last rule that had a say; Steps has them all.
+	Reason Reason
+
+	// At and Status are what the decision was made from.
+	At     time.Time
+	Status Status
+	// Winner names the trigger with the largest proposal, and Proposal is that
+	// count before any window, policy or bound. Winner is empty if none proposed.
+	Winner   string
+	Proposal int
+
+	// Active says that a trigger is active, or that activation is forced.
+	Active bool
+	// Blind says that a proposing trigger is unknown and not in fallback.
+	Blind bool
+	// Fallback says that a trigger is in fallback.
+	Fallback bool
+	// Asleep says that the workload may sleep, and Replicas is at or below its
+	// idle count.
+	Asleep bool
+	// Paused says that all scaling is paused. Triggers is then empty.
+	Paused bool
+
+	// Triggers has one report for each trigger, in the order of the Config.
+	Triggers []TriggerReport
+	// Steps leads from Status.Replicas to Replicas, one rule at a time.
+	Steps []Step
+}
+
+// Changed reports whether the workload needs to be scaled.
+func (d Decision) Changed() bool { return d.Replicas != d.Status.Replicas }
+
+// Clone returns a copy that stays as it is when d is passed to [Decider.Decide]
+// again.
+func (d Decision) Clone() Decision {
+	d.Triggers, d.Steps = slices.Clone(d.Triggers), slices.Clone(d.Steps)
+	return d
+}
+
+// A Step is one rule's effect on the count.
+type Step struct {
+	Reason Reason
+	// Replicas is the count after this step.
+	Replicas int
+	// Trigger names the trigger behind a proposal, fallback, ceiling or blindness.
+	Trigger string
+	// Wait is how much longer a window or cooldown holds, if nothing changes.
+	Wait time.Duration
+	// Policy is the rate policy that set a limit.
+	Policy RatePolicy
+}
+
+// A Reason names a rule. The strings are stable, and suit a metric label.
+type Reason string
+
+// The reasons. Later releases may add more.
+const (
+	ReasonProposal          Reason = "Proposal"          // the largest proposal
+	ReasonFallback          Reason = "Fallback"          // the largest proposal, from a trigger in fallback
+	ReasonNoProposal        Reason = "NoProposal"        // no trigger had anything to say
+	ReasonBlind             Reason = "Blind"             // held, because a trigger is unknown
+	ReasonScaleUpWindow     Reason = "ScaleUpWindow"     // held by a recent lower proposal
+	ReasonScaleDownWindow   Reason = "ScaleDownWindow"   // held by a recent higher proposal
+	ReasonScaleUpPolicy     Reason = "ScaleUpPolicy"     // slowed by a rate policy
+	ReasonScaleDownPolicy   Reason = "ScaleDownPolicy"   // slowed by a rate policy
+	ReasonScaleUpDisabled   Reason = "ScaleUpDisabled"   // held by SelectDisabled
+	ReasonScaleDownDisabled Reason = "ScaleDownDisabled" // held by SelectDisabled
+	ReasonScaleUpPaused     Reason = "ScaleUpPaused"     // held by Pause.ScaleUp
+	ReasonScaleDownPaused   Reason = "ScaleDownPaused"   // held by Pause.ScaleDown
+	ReasonMin               Reason = "Min"               // raised to Min, or to 1 while awake
+	ReasonMax               Reason = "Max"               // lowered to Max
+	ReasonCeiling           Reason = "Ceiling"           // lowered by a ceiling trigger
+	ReasonCooldown          Reason = "Cooldown"          // idle, but not yet for long enough to sleep
+	ReasonIdle              Reason = "Idle"              // asleep, or going to sleep
+	ReasonWake              Reason = "Wake"              // woken by an active trigger
+	ReasonPaused            Reason = "Paused"            // all scaling is paused
+	ReasonInvalidStatus     Reason = "InvalidStatus"     // the status has a negative count, so nothing changes
+)
+
+// A TriggerReport is one trigger's part in a [Decision]. Between polls it
+// repeats the last one.
+type TriggerReport struct {
+	Name string
+	Kind Kind
+	// Value is the reading, if Err is nil. With a Reported target, Value and
+	// Target are those of the Metric that proposed the most.
+	Value  float64
+	Target Target
+	Metric string
+	// Err says why the reading is unknown.
+	Err error
+	// Note and Pods are the scaler's.
+	Note string
+	Pods *Pods
+
+	// Replicas is the trigger's count, and Basis says how it came about. The
+	// count is a proposal unless Ceiling is set, and means nothing if Basis is
+	// empty.
+	Replicas int
+	Basis    Basis
+	// Ratio is the value over what the target allows, and Multiplier is the
+	// number of replicas that it applies to. Each is 0 where it played no part.
+	Ratio      float64
+	Multiplier int
+
+	// Failures counts the polls that have failed since the last good one.
+	Failures int
+	// Latency is how long the scaler took, if Polled.
+	Latency time.Duration
+	// Polled says that the trigger was polled, or computed, for this decision.
+	Polled bool
+	// Active says that the trigger keeps the workload awake.
+	Active bool
+	// Blind says that the trigger would propose, but is unknown and not in fallback.
+	Blind bool
+	// Ceiling repeats Trigger.Ceiling.
+	Ceiling bool
+	// Capped says that Trigger.Max lowered the count.
+	Capped bool
+}
+
+// A Basis says how a trigger arrived at its count. The strings are stable.
+type Basis string
+
+// The bases. Later releases may add more.
+const (
+	BasisQuotient  Basis = "Quotient"  // the value over the target, rounded up
+	BasisRatio     Basis = "Ratio"     // Ratio times Multiplier, rounded up
+	BasisSurge     Basis = "Surge"     // the same, leaving out the pods that a rollout added
+	BasisTolerance Basis = "Tolerance" // the count stays, because Ratio is close to 1
+	BasisDirection Basis = "Direction" // the count stays, because the product would move it against the signal
+	BasisUncertain Basis = "Uncertain" // the count stays, because the pods without a sample could reverse the signal
+	BasisNoneReady Basis = "NoneReady" // Ratio rounded up, or the count if higher, because no replica is ready
+	BasisExact     Basis = "Exact"     // a Replicas or WhileActive target
+	BasisFallback  Basis = "Fallback"  // the fallback policy's count
+)

@@ -1,0 +1,30 @@
+package scaler
+
+import "context"
+
+// A Workload is what gets scaled: a Deployment, a pool of workers, a group of
+// machines.
+//
+// One autoscaler calls one method at a time, though not always from the same
+// goroutine. Both methods return promptly once ctx is done.
+type Workload interface {
+	// Status reports the workload as it is now.
+	Status(ctx context.Context) (Status, error)
+	// Scale asks for to replicas, and need not wait for them. Once it returns
+	// nil, Status reports the new count, at once or after a short lag.
+	//
+	// from is the count that the decision was based on. A workload that others
+	// also scale should return an error if its count is no longer from; the
+	// autoscaler then reads the status and decides again.
+	Scale(ctx context.Context, from, to int) error
+}
+
+// Status is a workload's size at one instant.
+type Status struct {
+	// Replicas is the count that the workload has been asked to have. It is
+	// never the number of pods seen, which a rollout inflates.
+	Replicas int
+	// Ready is how many replicas are serving, without those that are shutting
+	// down. Only [Value] targets and the formula variable readyReplicas use it.
+	Ready int
+}
