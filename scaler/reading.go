@@ -1,0 +1,184 @@
+package scaler
+
+import (
+	"errors"
+	"time"
+
+	"github.com/trimtab-go/trimtab/fallback"
+)
+
+var (
+	// ErrPanic is wrapped by the error of a scaler or formula that panicked.
+	ErrPanic = errors.New("panic")
+
+	errNotFinite = errors.New("the value is NaN or infinite")
+	errNotPolled = errors.New("not polled yet")
+)
+
+// An outcome is what one poll came to. It stands until the next.
+type outcome struct {
+	count
+	// input is the value that formulas see.
+	input  float64
+	err    error
+	note   string
+	pods   *Pods
+	metric *Metric
+	active bool
+	capped bool
+}
+
+type triggerState struct {
+	outcome
+	health fallback.State
+	// lastPoll is the latest poll of any sort, and lastRegular the latest that
+	// began an interval. Early polls leave lastRegular alone, or a stream of
+	// pushes would keep a dead source from ever reaching fallback.
+	lastPoll, lastRegular instant
+	nextChange            time.Time
+
+	// nils is how many of a formula's inputs were nil, and outOfInputs says
+	// that this left it without a value.
+	nils        int32
+	outOfInputs bool
+	// dormant marks CPU or memory that was last seen at zero replicas.
+	dormant bool
+	// early asks for a poll that counts no failure.
+	early bool
+	// polled and counted hold for one decision: the trigger was polled, and the
+	// poll was a regular one.
+	polled, counted bool
+}
+
+func newTriggerState() triggerState {
+	return triggerState{outcome: outcome{err: errNotPolled}, lastPoll: never, lastRegular: never, early: true}
+}
+
+// record takes in one poll.
+func (d *Decider) record(poll *Poll, m moment) {
+	t, s := &d.plan.triggers[poll.Trigger], &d.triggers[poll.Trigger]
+	if t.kind == KindSchedule && s.active && !s.nextChange.IsZero() && !m.now.Before(s.nextChange) {
+		// The window was open right up to its edge, not only when last polled.
+		d.lastActive = max(d.lastActive, m.at-instant(m.now.Sub(s.nextChange)))
+	}
+
+	result := outcome{err: poll.Err}
+	if result.err == nil {
+		result = d.plan.interpret(t, &poll.Reading, poll.Request.Status)
+	}
+	if result.err != nil && t.ceiling {
+		result.count, result.capped = s.count, s.capped
+	}
+	s.outcome = result
+
+	// A poll that an earlier evaluation started is as old as its request.
+	at := m.at
+	if asked := poll.Request.Now; !asked.IsZero() && asked.Before(m.now) {
+		at -= instant(min(m.now.Sub(asked), horizon))
+	}
+	s.markPolled(at, !poll.early)
+	if next := poll.Reading.NextChange; poll.Err == nil && next.After(poll.Request.Now) {
+		s.nextChange = next
+	}
+
+	switch {
+	case s.err != nil && isExcused(s.err):
+	case s.err == nil || s.counted:
+		s.health.Record(m.now, s.err)
+	case s.health.Since.IsZero():
+		s.health.Since = m.now
+	}
+}
+
+func (s *triggerState) markPolled(at instant, regular bool) {
+	s.polled, s.counted, s.early, s.dormant = true, regular, false, false
+	s.lastPoll, s.nextChange = at, time.Time{}
+	if regular {
+		s.lastRegular = at
+	}
+}
+
+// recordDormant stands in for a poll of CPU or memory at zero replicas.
+func (s *triggerState) recordDormant(at instant) {
+	s.outcome, s.health = outcome{note: "there are no replicas to measure"}, fallback.State{}
+	s.markPolled(at, true)
+	s.dormant = true
+}
+
+// interpret turns a reading into a value, an activity and a count.
+func (p *plan) interpret(t *triggerPlan, r *Reading, status Status) outcome {
+	if !finite(r.Value) {
+		return outcome{err: errNotFinite, note: r.Note}
+	}
+	o := outcome{input: max(r.Value, 0), note: r.Note}
+	o.active = r.Activity == Active || (r.Activity != Inactive && o.input > t.activation)
+
+	switch typ := t.target.typ; {
+	case t.kind.measuresPods():
+		if err := r.Pods.check(t.target); err != nil {
+			return outcome{err: err, note: r.Note}
+		}
+		o.pods, o.input = r.Pods, r.Pods.Counted.level(r.Pods.Usage, t.target)
+		o.active = t.kind == KindCPU && o.input > t.target.amount && !near(o.input, t.target.amount)
+		if typ != "" {
+			o.count = p.proposeFromPods(t.target, r.Pods, saturate(status.Replicas))
+		}
+	case typ == "":
+	case t.ceiling && !o.active && (typ == TargetWhileActive || t.kind == KindSchedule):
+		// The ceiling does not apply.
+	case typ == TargetWhileActive:
+		o.basis = BasisExact
+		if o.active {
+			o.replicas = int32(t.target.amount)
+		}
+	case typ == TargetReplicas:
+		o.count = count{basis: BasisExact, replicas: roundUp(o.input)}
+	case t.ceiling:
+		o.count = count{basis: BasisQuotient, replicas: roundUp(divide(o.input, t.target.amount))}
+	case typ == TargetReported:
+		var err error
+		if o.count, o.metric, err = p.proposeReported(r.Metrics, status); err != nil {
+			return outcome{err: err, note: r.Note}
+		}
+		for _, m := range r.Metrics {
+			o.active = o.active || (r.Activity == ByValue && m.Value > t.activation)
+		}
+	default:
+		o.count = p.propose(t.target, o.input, status)
+	}
+
+	asksForNone := (o.basis == BasisExact && o.replicas == 0) || (t.kind == KindSchedule && o.input == 0 && t.target.typ != TargetWhileActive)
+	o.active = o.active && t.proposes() && !asksForNone
+	o.replicas, o.capped = t.limit(o.replicas)
+	return o
+}
+
+func (t *triggerPlan) limit(replicas int32) (limited int32, capped bool) {
+	if t.max > 0 && replicas > t.max {
+		return t.max, true
+	}
+	return replicas, false
+}
+
+// report fills in trigger i's part in the decision, fallback included.
+func (d *Decider) report(r *TriggerReport, i int, m moment) {
+	t, s := &d.plan.triggers[i], &d.triggers[i]
+	*r = TriggerReport{
+		Name: t.name, Kind: t.kind, Target: t.target, Ceiling: t.ceiling,
+		Value: s.input, Err: s.err, Note: s.note, Pods: s.pods,
+		Replicas: int(s.replicas), Basis: s.basis, Ratio: s.ratio, Multiplier: int(s.multiplier),
+		Failures: s.health.Failures, Polled: s.polled, Active: s.active, Capped: s.capped,
+	}
+	if s.metric != nil {
+		r.Metric, r.Value, r.Target = s.metric.Name, max(s.metric.Value, 0), s.metric.Target
+	}
+	if s.err == nil || !t.proposes() {
+		return
+	}
+	if !s.outOfInputs && !t.fallback.Tripped(s.health, m.now) {
+		r.Blind = true
+		return
+	}
+	replicas, capped := t.limit(saturate(t.fallback.Replicas(m.status.Replicas)))
+	r.Replicas, r.Basis, r.Capped, r.Active = int(replicas), BasisFallback, capped, replicas > 0
+}
