@@ -1,0 +1,221 @@
+package trigger
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/trimtab-go/trimtab/scaler"
+)
+
+// SumConfig sets up a [Sum]. Every field is optional.
+type SumConfig struct {
+	// Parts are the scalers to add up, by the names that notes and errors use.
+	Parts map[string]scaler.Scaler
+	// Timeout is how long a poll waits for its parts. The default is 1 second. It
+	// never waits more than half the time that its caller has left.
+	Timeout time.Duration
+	// MaxAge is how long a part's last reading stands in for it when it fails or
+	// is late. It should span a few polls. The default is 1 minute, and with 0
+	// any failure makes the sum unknown.
+	MaxAge *time.Duration
+}
+
+// A Sum is a scaler that adds up others, such as the requests in flight at each
+// of several proxies. It is active if any part is, and passes on their pushes.
+// If all parts report the same [scaler.Metric] names and targets, it adds those
+// up too.
+//
+// A part that stops answering never makes the sum smaller. Its last reading is
+// used, with a note, until that is older than [SumConfig.MaxAge]; from then on
+// the sum is unknown. So is a sum of no parts. When a part is gone for good, say
+// so with [Sum.SetParts].
+//
+// Make a Sum with [NewSum]. It is safe for concurrent use, and closes no part.
+type Sum struct {
+	timeout, maxAge time.Duration
+	parts           atomic.Pointer[[]sumPart] // sorted by name
+
+	mu        sync.Mutex // orders changes of parts and listeners; Measure never takes it
+	listeners map[*sumListener]struct{}
+}
+
+// NewSum returns the sum of c.Parts.
+func NewSum(c SumConfig) (*Sum, error) {
+	s := &Sum{timeout: cmp.Or(c.Timeout, time.Second), maxAge: time.Minute}
+	if c.MaxAge != nil {
+		s.maxAge = *c.MaxAge
+	}
+	if s.timeout < 0 {
+		return nil, fmt.Errorf("trigger: the Timeout of a sum must be positive, not %v", s.timeout)
+	}
+	if s.maxAge < 0 {
+		return nil, fmt.Errorf("trigger: the MaxAge of a sum must be 0 or more, not %v", s.maxAge)
+	}
+	if err := s.SetParts(c.Parts); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// SetParts replaces the parts, and pushes. A name that stays keeps its last
+// reading. If a part is invalid, nothing changes.
+func (s *Sum) SetParts(parts map[string]scaler.Scaler) error {
+	next, err := newSumParts(parts)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	old := s.currentParts()
+	for i, p := range next {
+		if j, ok := slices.BinarySearchFunc(old, p, byPartName); ok {
+			next[i].memory = old[j].memory
+		}
+	}
+	s.parts.Store(&next)
+	var wakes []func()
+	for l := range s.listeners {
+		l.follow(next)
+		wakes = append(wakes, l.wake)
+	}
+	s.mu.Unlock()
+
+	// A new part may have pushed before anyone listened.
+	for _, wake := range wakes {
+		wake()
+	}
+	return nil
+}
+
+func (s *Sum) currentParts() []sumPart {
+	if parts := s.parts.Load(); parts != nil {
+		return *parts
+	}
+	return nil
+}
+
+// OnPush implements [scaler.Pusher].
+func (s *Sum) OnPush(wake func()) (stop func()) {
+	l := &sumListener{wake: wake}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.listeners == nil {
+		s.listeners = map[*sumListener]struct{}{}
+	}
+	s.listeners[l] = struct{}{}
+	l.follow(s.currentParts())
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.listeners, l)
+		l.follow(nil)
+	}
+}
+
+type sumListener struct {
+	wake  func()
+	stops []func()
+}
+
+// follow subscribes before it unsubscribes, so that a part that stays, and
+// streams only while it has a listener, goes on streaming.
+func (l *sumListener) follow(parts []sumPart) {
+	old := l.stops
+	l.stops = nil
+	for _, p := range parts {
+		l.stops = append(l.stops, scaler.Subscribe(p.scaler, l.wake))
+	}
+	for _, stop := range old {
+		stop()
+	}
+}
+
+// Measure polls all parts at once, and adds up their readings.
+func (s *Sum) Measure(ctx context.Context, req scaler.Request) (scaler.Reading, error) {
+	if err := ctx.Err(); err != nil {
+		return scaler.Reading{}, err
+	}
+	parts := s.currentParts()
+	if len(parts) == 0 {
+		return scaler.Reading{}, errors.New("the sum has no parts")
+	}
+	if req.Now.IsZero() {
+		req.Now = time.Now()
+	}
+	timeout := s.timeout
+	if deadline, ok := ctx.Deadline(); ok {
+		timeout = min(timeout, time.Until(deadline)/2)
+	}
+	answers := pollParts(ctx, parts, req, timeout)
+	if err := ctx.Err(); err != nil {
+		return scaler.Reading{}, err
+	}
+
+	var errs []error
+	readings := make([]scaler.Reading, len(parts))
+	for i, p := range parts {
+		var err error
+		if readings[i], err = p.memory.settle(answers[i], req.Now, s.maxAge); err != nil {
+			errs = append(errs, fmt.Errorf("part %q: %w", p.name, err))
+		} else if readings[i].Note != "" {
+			readings[i].Note = fmt.Sprintf("part %q: %s", p.name, readings[i].Note)
+		}
+	}
+	if len(errs) > 0 {
+		return scaler.Reading{}, errors.Join(errs...)
+	}
+	total := addReadings(readings)
+	if math.IsInf(total.Value, 0) {
+		return scaler.Reading{}, errors.New("the sum is too large for a float64")
+	}
+	return total, nil
+}
+
+func addReadings(readings []scaler.Reading) scaler.Reading {
+	total := scaler.Reading{Activity: scaler.Inactive}
+	var notes []string
+	for _, r := range readings {
+		total.Value += max(r.Value, 0)
+		if total.Activity != scaler.Active && r.Activity != scaler.Inactive {
+			total.Activity = r.Activity
+		}
+		if !r.NextChange.IsZero() && (total.NextChange.IsZero() || r.NextChange.Before(total.NextChange)) {
+			total.NextChange = r.NextChange
+		}
+		if r.Note != "" {
+			notes = append(notes, r.Note)
+		}
+	}
+	var agree bool
+	if total.Metrics, agree = addMetrics(readings); !agree {
+		notes = append(notes, "the parts report different metrics or targets, so the sum reports none")
+	}
+	total.Note = strings.Join(notes, "; ")
+	return total
+}
+
+func addMetrics(readings []scaler.Reading) (totals []scaler.Metric, agree bool) {
+	for _, m := range readings[0].Metrics {
+		totals = append(totals, scaler.Metric{Name: m.Name, Target: m.Target})
+	}
+	for _, r := range readings {
+		if len(r.Metrics) != len(totals) {
+			return nil, false
+		}
+		for i, total := range totals {
+			j := slices.IndexFunc(r.Metrics, func(m scaler.Metric) bool { return m.Name == total.Name })
+			if j < 0 || r.Metrics[j].Target != total.Target {
+				return nil, false
+			}
+			totals[i].Value += max(r.Metrics[j].Value, 0)
+		}
+	}
+	return totals, true
+}

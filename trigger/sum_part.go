@@ -1,0 +1,147 @@
+package trigger
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/trimtab-go/trimtab/scaler"
+)
+
+// maxPartCalls bounds the goroutines lost to a part that ignores its context.
+const maxPartCalls = 64
+
+type sumPart struct {
+	name   string
+	scaler scaler.Scaler
+	calls  chan struct{} // holds a token for each call under way
+	memory *partMemory
+}
+
+func byPartName(a, b sumPart) int { return strings.Compare(a.name, b.name) }
+
+func newSumParts(scalers map[string]scaler.Scaler) ([]sumPart, error) {
+	var parts []sumPart
+	for _, name := range slices.Sorted(maps.Keys(scalers)) {
+		s := scalers[name]
+		if f, isFunc := s.(scaler.Func); s == nil || isFunc && f == nil {
+			return nil, fmt.Errorf("trigger: part %q of a sum has no scaler", name)
+		}
+		if kind := scaler.KindOf(s); kind == scaler.KindCPU || kind == scaler.KindMemory {
+			return nil, fmt.Errorf("trigger: part %q of a sum measures %s, a mean over pods that cannot be added up", name, kind)
+		}
+		parts = append(parts, sumPart{name, s, make(chan struct{}, maxPartCalls), new(partMemory)})
+	}
+	return parts, nil
+}
+
+type partAnswer struct {
+	reading scaler.Reading
+	err     error
+}
+
+// pollParts returns an answer for each part by the timeout, whatever they do.
+func pollParts(ctx context.Context, parts []sumPart, req scaler.Request, timeout time.Duration) []partAnswer {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	pending := make([]chan partAnswer, len(parts))
+	for i, p := range parts {
+		answer := make(chan partAnswer, 1)
+		pending[i] = answer
+		go p.poll(ctx, req, answer)
+	}
+	answers := make([]partAnswer, len(parts))
+	for i, answer := range pending {
+		select {
+		case answers[i] = <-answer:
+			continue
+		case <-ctx.Done():
+		}
+		select {
+		case answers[i] = <-answer: // it came while a slower part was awaited
+		default:
+			answers[i].err = fmt.Errorf("no answer in %v: %w", timeout.Round(time.Millisecond), ctx.Err())
+		}
+	}
+	return answers
+}
+
+func (p sumPart) poll(ctx context.Context, req scaler.Request, answer chan<- partAnswer) {
+	select {
+	case p.calls <- struct{}{}:
+		defer func() { <-p.calls }()
+	case <-ctx.Done():
+		return
+	}
+	// The autoscaler cannot recover a panic on this goroutine.
+	defer func() {
+		if v := recover(); v != nil {
+			answer <- partAnswer{err: fmt.Errorf("panic: %v", v)}
+		}
+	}()
+	reading, err := p.scaler.Measure(ctx, p.memory.coverGap(req))
+	if err == nil {
+		err = checkFinite(reading)
+	}
+	answer <- partAnswer{reading, err}
+}
+
+func checkFinite(r scaler.Reading) error {
+	if math.IsNaN(r.Value) || math.IsInf(r.Value, 0) {
+		return fmt.Errorf("the value is %v", r.Value)
+	}
+	for _, m := range r.Metrics {
+		if math.IsNaN(m.Value) || math.IsInf(m.Value, 0) {
+			return fmt.Errorf("metric %q is %v", m.Name, m.Value)
+		}
+	}
+	return nil
+}
+
+// A partMemory is a part's last good reading.
+type partMemory struct {
+	mu      sync.Mutex
+	reading scaler.Reading
+	at      time.Time // zero until there is one
+	failing bool
+}
+
+// coverGap has a part that missed polls report on the time that they spanned.
+func (m *partMemory) coverGap(req scaler.Request) scaler.Request {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.failing && m.at.Before(req.LastPoll) {
+		req.LastPoll = m.at
+	}
+	return req
+}
+
+// settle returns the reading that counts for a part, given its answer.
+func (m *partMemory) settle(a partAnswer, now time.Time, maxAge time.Duration) (scaler.Reading, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.failing = a.err != nil
+	if a.err == nil {
+		m.reading, m.at = a.reading, now
+		return a.reading, nil
+	}
+	if m.at.IsZero() || maxAge == 0 {
+		return scaler.Reading{}, a.err
+	}
+	// Abs, so that a clock set back does not keep a reading fresh.
+	age := now.Sub(m.at).Abs()
+	if age > maxAge {
+		return scaler.Reading{}, fmt.Errorf("last read %v ago: %w", age.Round(time.Millisecond), a.err)
+	}
+	held := m.reading
+	held.Note = fmt.Sprintf("using its reading of %v ago: %v", age.Round(time.Millisecond), a.err)
+	if !held.NextChange.After(now) {
+		held.NextChange = time.Time{}
+	}
+	return held, nil
+}
