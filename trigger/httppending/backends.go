@@ -1,0 +1,181 @@
+package httppending
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// restAfterRefusal is how long a replica is left alone after a failed connection.
+const restAfterRefusal = 50 * time.Millisecond
+
+// An origin is a replica's address.
+type origin struct{ scheme, host string }
+
+// A backend is a replica. The gate's mutex guards all but its origin.
+type backend struct {
+	origin
+	ready     bool
+	inFlight  int
+	restUntil time.Time
+	idle      chan struct{} // made by Drain, and closed when inFlight reaches 0
+}
+
+// parseOrigin never quotes its input, which may hold a password or a token.
+func parseOrigin(rawURL string) (origin, error) {
+	u, err := url.Parse(rawURL)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+		return origin{}, errors.New("the URL must have the form http://host:port or https://host:port")
+	}
+	if u.User != nil || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
+		return origin{}, errors.New("the URL must have no user, path, query or fragment; GateConfig.Rewrite can add them")
+	}
+	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
+		return origin{}, errors.New("the URL's port must be from 1 to 65535")
+	}
+	return origin{u.Scheme, strings.ToLower(u.Host)}, nil
+}
+
+// AddBackend says that the replica at a URL such as "http://localhost:8080" is
+// ready, and releases the waiting requests. It need not be listening yet.
+func (g *Gate) AddBackend(url string) error {
+	o, err := parseOrigin(url)
+	if err != nil {
+		return fmt.Errorf("httppending: backend: %w", err)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.add(o)
+	return nil
+}
+
+// SetBackends says that these replicas are ready, and no others. Requests in
+// flight to the others run on, and [Gate.Drain] can wait for them. If a URL is
+// invalid, nothing changes.
+func (g *Gate) SetBackends(urls ...string) error {
+	origins := make([]origin, len(urls))
+	for i, u := range urls {
+		var err error
+		if origins[i], err = parseOrigin(u); err != nil {
+			return fmt.Errorf("httppending: backend %d of %d: %w", i+1, len(urls), err)
+		}
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, b := range g.backends {
+		b.ready = false
+	}
+	for _, o := range origins {
+		g.add(o)
+	}
+	g.forgetUnused()
+	return nil
+}
+
+// Drain sends no more requests to a replica, and waits until those that it has
+// are finished, streams and WebSockets included. When it returns nil, stopping
+// the replica loses nothing. If ctx ends first, Drain returns its error, and the
+// replica still gets no new request. A replica that the gate does not know is
+// already drained.
+func (g *Gate) Drain(ctx context.Context, url string) error {
+	o, err := parseOrigin(url)
+	if err != nil {
+		return fmt.Errorf("httppending: backend: %w", err)
+	}
+	idle := g.withdraw(o)
+	if idle == nil {
+		return nil
+	}
+	select {
+	case <-idle:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("httppending: draining %s: %w", o.host, ctx.Err())
+	}
+}
+
+// withdraw returns nil if the backend has no request in flight.
+func (g *Gate) withdraw(o origin) (idle <-chan struct{}) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	b := g.lookUp(o)
+	if b == nil {
+		return nil
+	}
+	b.ready = false
+	if b.inFlight > 0 && b.idle == nil {
+		b.idle = make(chan struct{})
+	}
+	g.forgetUnused()
+	return b.idle
+}
+
+func (g *Gate) release(b *backend, refused bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if refused {
+		b.restUntil = time.Now().Add(restAfterRefusal)
+	}
+	if b.inFlight--; b.inFlight > 0 {
+		return
+	}
+	if b.idle != nil {
+		close(b.idle)
+		b.idle = nil
+	}
+	if !b.ready {
+		g.forgetUnused()
+	}
+}
+
+// The methods below need g.mu.
+
+func (g *Gate) lookUp(o origin) *backend {
+	if i := slices.IndexFunc(g.backends, func(b *backend) bool { return b.origin == o }); i >= 0 {
+		return g.backends[i]
+	}
+	return nil
+}
+
+func (g *Gate) add(o origin) {
+	b := g.lookUp(o)
+	if b == nil {
+		b = &backend{origin: o}
+		g.backends = append(g.backends, b)
+	}
+	b.ready = true
+	close(g.added)
+	g.added = make(chan struct{})
+}
+
+func (g *Gate) forgetUnused() {
+	g.backends = slices.DeleteFunc(g.backends, func(b *backend) bool { return !b.ready && b.inFlight == 0 })
+}
+
+// pick claims the least busy backend. If there is none to be had, it returns
+// when to look again: at the end of the shortest rest, or at the deadline.
+func (g *Gate) pick(now, deadline time.Time) (best *backend, retry time.Time) {
+	retry = deadline
+	start := g.turn
+	for i := range g.backends {
+		at := (start + i) % len(g.backends)
+		switch b := g.backends[at]; {
+		case !b.ready:
+		case b.restUntil.After(now):
+			if b.restUntil.Before(retry) {
+				retry = b.restUntil
+			}
+		case best == nil || b.inFlight < best.inFlight:
+			best, g.turn = b, at+1
+		}
+	}
+	if best != nil {
+		best.inFlight++
+	}
+	return best, retry
+}

@@ -1,0 +1,182 @@
+package httppending
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"sync"
+	"time"
+)
+
+const (
+	defaultMaxWaiting = 1000
+	defaultTimeout    = 30 * time.Second
+)
+
+// GateConfig sets up a [Gate]. Every field is optional.
+type GateConfig struct {
+	// MaxWaiting is how many requests may wait at once. The default is 1000.
+	// With 0 none does: WhenFull answers for as long as no replica is ready.
+	MaxWaiting *int
+	// Timeout is how long a request may wait for a connection to a replica. It
+	// does not limit the response. The default is 30 seconds.
+	Timeout time.Duration
+
+	// WhenFull answers a request that finds MaxWaiting others waiting. The
+	// default is a 503 with Retry-After.
+	WhenFull http.Handler
+	// WhenTimedOut answers a request that has waited for Timeout. The default is
+	// a 504. Like WhenFull it gets the whole body, so it can proxy elsewhere.
+	WhenTimedOut http.Handler
+
+	// Transport reaches the replicas. It should be, or wrap, an [http.Transport]:
+	// the gate relies on its dial errors and its calls to net/http/httptrace. The
+	// default ignores the environment's proxy, and allows 1 second to connect and
+	// 5 minutes for the response to begin.
+	Transport http.RoundTripper
+	// Rewrite may change the outgoing request, anew for each attempt. By then the
+	// URL points at a replica, Host is the client's, and the X-Forwarded headers
+	// describe the connection to the gate. It must not read the body.
+	Rewrite func(*httputil.ProxyRequest)
+	// Logger hears of requests that a replica failed. The default is silence.
+	Logger *slog.Logger
+}
+
+// A Gate is a reverse proxy for a workload that may have no replica. It sends
+// each request to the ready replica with the fewest in flight, and holds it
+// while there is none.
+//
+// If a replica cannot be connected to, the request tries another, or goes on
+// waiting. Once it has had a connection the gate never sends it again, and a
+// failure is a 502, or a 504 if the replica was too slow.
+//
+// Make a Gate with [NewGate]. It is safe for concurrent use, and needs no closing.
+type Gate struct {
+	maxWaiting   int
+	timeout      time.Duration
+	whenFull     http.Handler
+	whenTimedOut http.Handler
+	transport    http.RoundTripper
+	rewrite      func(*httputil.ProxyRequest)
+	logger       *slog.Logger
+	proxyLog     *log.Logger
+	buffers      bufferPool
+
+	mu       sync.Mutex
+	backends []*backend // those that are ready or have requests in flight
+	turn     int        // where the search starts, so that equals take turns
+	waiting  int
+	added    chan struct{} // closed and replaced when a backend becomes ready
+}
+
+// NewGate returns a Gate with no ready replica.
+func NewGate(c GateConfig) (*Gate, error) {
+	g := &Gate{
+		maxWaiting:   defaultMaxWaiting,
+		timeout:      cmp.Or(c.Timeout, defaultTimeout),
+		whenFull:     c.WhenFull,
+		whenTimedOut: c.WhenTimedOut,
+		transport:    c.Transport,
+		rewrite:      c.Rewrite,
+		logger:       cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+		added:        make(chan struct{}),
+	}
+	if c.MaxWaiting != nil {
+		g.maxWaiting = *c.MaxWaiting
+	}
+	if g.maxWaiting < 0 {
+		return nil, fmt.Errorf("httppending: MaxWaiting must be 0 or more, not %d", g.maxWaiting)
+	}
+	if g.timeout < 0 {
+		return nil, fmt.Errorf("httppending: Timeout must be positive, not %v", g.timeout)
+	}
+	if g.whenFull == nil {
+		g.whenFull = http.HandlerFunc(answerFull)
+	}
+	if g.whenTimedOut == nil {
+		g.whenTimedOut = http.HandlerFunc(answerTimedOut)
+	}
+	if g.transport == nil {
+		g.transport = newTransport()
+	}
+	g.proxyLog = slog.NewLogLogger(g.logger.Handler(), slog.LevelWarn)
+	return g, nil
+}
+
+func newTransport() *http.Transport {
+	return &http.Transport{
+		DialContext:           (&net.Dialer{Timeout: time.Second}).DialContext,
+		ForceAttemptHTTP2:     true,
+		TLSHandshakeTimeout:   10 * time.Second,
+		ExpectContinueTimeout: time.Second,
+		ResponseHeaderTimeout: 5 * time.Minute,
+		IdleConnTimeout:       90 * time.Second,
+		MaxIdleConnsPerHost:   256,
+		DisableCompression:    true, // the encoding is for the client and the replica to agree on
+	}
+}
+
+func answerFull(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Retry-After", "1")
+	http.Error(w, "the service is starting, and no more requests can wait for it", http.StatusServiceUnavailable)
+}
+
+func answerTimedOut(w http.ResponseWriter, _ *http.Request) {
+	http.Error(w, "the service did not become ready in time", http.StatusGatewayTimeout)
+}
+
+// Waiting returns the number of requests that are being held.
+func (g *Gate) Waiting() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.waiting
+}
+
+var (
+	errFull     = errors.New("too many requests are waiting")
+	errTimedOut = errors.New("no connection to a replica in time")
+)
+
+// ServeHTTP proxies r to a replica, waiting for one if need be.
+func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	v := &visit{gate: g, request: r, deadline: time.Now().Add(g.timeout)}
+	err := v.serve(w)
+	var netErr net.Error
+	switch {
+	case err == nil:
+	case errors.Is(err, errFull):
+		g.whenFull.ServeHTTP(w, v.request)
+	case errors.Is(err, errTimedOut):
+		g.whenTimedOut.ServeHTTP(w, v.request)
+	default:
+		if !errors.Is(r.Context().Err(), context.Canceled) {
+			g.logger.WarnContext(r.Context(), "proxying a request failed", "error", err)
+		}
+		// Even if the client seems gone: saying nothing would send it a 200.
+		status := http.StatusBadGateway
+		if errors.As(err, &netErr) && netErr.Timeout() {
+			status = http.StatusGatewayTimeout
+		}
+		http.Error(w, http.StatusText(status), status)
+	}
+}
+
+// A bufferPool saves the proxy a 32 KiB allocation for each response.
+type bufferPool struct{ pool sync.Pool }
+
+type copyBuffer [32 << 10]byte
+
+func (p *bufferPool) Get() []byte {
+	if b, ok := p.pool.Get().(*copyBuffer); ok {
+		return b[:]
+	}
+	return new(copyBuffer)[:]
+}
+
+func (p *bufferPool) Put(b []byte) { p.pool.Put((*copyBuffer)(b)) }

@@ -1,0 +1,202 @@
+package httppending
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/http/httputil"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A visit is one request's way through a gate.
+type visit struct {
+	gate     *Gate
+	request  *http.Request
+	deadline time.Time
+	// seated says that the visit counts in gate.waiting. It keeps its seat
+	// through refused connections, so that a newcomer cannot take it.
+	seated atomic.Bool
+}
+
+// serve returns an error if it has written no response.
+func (v *visit) serve(w http.ResponseWriter) error {
+	defer v.leaveSeat()
+	for {
+		b, err := v.awaitBackend()
+		if err != nil {
+			return err
+		}
+		if refused, err := v.try(w, b); !refused {
+			return err
+		}
+	}
+}
+
+func (v *visit) awaitBackend() (*backend, error) {
+	g, ctx := v.gate, v.request.Context()
+	for {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		now := time.Now()
+		if !now.Before(v.deadline) {
+			return nil, errTimedOut
+		}
+
+		g.mu.Lock()
+		b, retry := g.pick(now, v.deadline)
+		sitsDown := b == nil && !v.seated.Load() && g.waiting < g.maxWaiting
+		if sitsDown {
+			g.waiting++
+			v.seated.Store(true)
+		}
+		added := g.added
+		g.mu.Unlock()
+
+		switch {
+		case b != nil:
+			return b, nil
+		case sitsDown:
+			v.request = readAhead(v.request)
+		case !v.seated.Load():
+			return nil, errFull
+		}
+		select {
+		case <-added:
+		case <-time.After(retry.Sub(now)):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (v *visit) leaveSeat() {
+	if v.seated.Swap(false) {
+		v.gate.mu.Lock()
+		defer v.gate.mu.Unlock()
+		v.gate.waiting--
+	}
+}
+
+// try proxies the request to b, and releases b. If it reports a refusal, nothing
+// was sent, read or written, and the request can be tried again.
+func (v *visit) try(w http.ResponseWriter, b *backend) (refused bool, err error) {
+	g := v.gate
+	defer func() { g.release(b, refused) }() // the proxy panics to abort a response
+
+	ctx, cancel := context.WithCancel(v.request.Context())
+	defer cancel()
+	a := &attempt{visit: v, cancel: cancel}
+	defer a.stopTimer()
+	r := v.request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { a.connecting() },
+		GotConn: func(httptrace.GotConnInfo) { a.commit() },
+	}))
+	if r.Body != nil {
+		r.Body = attemptBody{r.Body, a}
+	}
+
+	proxy := httputil.ReverseProxy{
+		Rewrite: func(pr *httputil.ProxyRequest) {
+			pr.Out.URL.Scheme, pr.Out.URL.Host = b.scheme, b.host
+			pr.SetXForwarded()
+			if g.rewrite != nil {
+				g.rewrite(pr)
+			}
+		},
+		ModifyResponse: func(*http.Response) error { a.commit(); return nil },
+		ErrorHandler:   func(_ http.ResponseWriter, _ *http.Request, failure error) { err = failure },
+		Transport:      g.transport,
+		BufferPool:     &g.buffers,
+		ErrorLog:       g.proxyLog,
+	}
+	proxy.ServeHTTP(w, r)
+
+	// A dial error alone proves nothing: a transport dials again by itself when a
+	// reused connection breaks, perhaps after the replica has seen the request.
+	var opErr *net.OpError
+	switch {
+	case err == nil || a.committed.Load() || v.request.Context().Err() != nil:
+		return false, err
+	case ctx.Err() != nil:
+		return false, errTimedOut
+	default:
+		return errors.As(err, &opErr) && opErr.Op == "dial", err
+	}
+}
+
+// An attempt follows one try up to the point of no return.
+type attempt struct {
+	visit  *visit
+	cancel func()
+	// committed says that some of the request may have left the gate.
+	committed atomic.Bool
+	timer     atomic.Pointer[time.Timer]
+}
+
+// connecting holds a dial that hangs to the visit's deadline.
+func (a *attempt) connecting() {
+	if !a.committed.Load() && a.timer.Load() == nil {
+		a.timer.Store(time.AfterFunc(time.Until(a.visit.deadline), a.cancel))
+	}
+}
+
+func (a *attempt) commit() {
+	if !a.committed.Swap(true) {
+		a.stopTimer()
+		a.visit.leaveSeat()
+	}
+}
+
+func (a *attempt) stopTimer() {
+	if timer := a.timer.Load(); timer != nil {
+		timer.Stop()
+	}
+}
+
+// An attemptBody lends the request's body to one attempt. A transport closes the
+// body even when it could not connect, so closing is left to the server.
+type attemptBody struct {
+	body    io.Reader
+	attempt *attempt
+}
+
+func (b attemptBody) Read(p []byte) (int, error) {
+	b.attempt.commit()
+	return b.body.Read(p)
+}
+
+func (attemptBody) Close() error { return nil }
+
+// maxReadAhead bounds what a waiting request holds in memory.
+const maxReadAhead = 64 << 10
+
+// readAhead starts to read a small body into memory. An HTTP/1 server watches
+// for a hang-up only once the body is consumed, so without this a client that
+// gave up would keep its seat, and have its request sent after all.
+func readAhead(r *http.Request) *http.Request {
+	if r.ProtoMajor != 1 || r.Body == nil || r.ContentLength <= 0 || r.ContentLength > maxReadAhead || r.Header.Get("Expect") != "" {
+		return r
+	}
+	body := r.Body
+	load := sync.OnceValue(func() io.Reader {
+		data, err := io.ReadAll(io.LimitReader(body, maxReadAhead))
+		if err != nil {
+			return io.MultiReader(bytes.NewReader(data), readerFunc(func([]byte) (int, error) { return 0, err }))
+		}
+		return io.MultiReader(bytes.NewReader(data), body)
+	})
+	go load()
+	held := *r
+	held.Body = io.NopCloser(readerFunc(func(p []byte) (int, error) { return load().Read(p) }))
+	return &held
+}
+
+type readerFunc func(p []byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
