@@ -1,0 +1,308 @@
+package scalertest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/trimtab-go/trimtab/scaler"
+)
+
+const (
+	concurrentCallers = 8
+	repeats           = 5
+	// cancelDelay lets a call reach the backend before it is cancelled.
+	cancelDelay = 50 * time.Millisecond
+)
+
+type check struct {
+	name string
+	run  func(*probe) error
+}
+
+func checks() []check {
+	return []check{
+		{"ReadsTheLoad", settled(checkReading)},
+		{"ConsumesNothing", settled(checkRepeats)},
+		{"ServesConcurrentCalls", settled(checkConcurrency)},
+		{"ReturnsWhenAlreadyCancelled", settled(checkCancelled)},
+		{"ReturnsWhenCancelledMidCall", settled(checkHang)},
+		{"FailsWhenBackendIsDown", settled(checkOutage)},
+		{"Recovers", settled(checkRecovery)},
+		{"LeavesReadingsAlone", settled(checkImmutable)},
+		{"KeepsSecrets", settled(checkSecrets)},
+		{"KeepsItsKind", checkKind},
+		{"SubscribesWithoutBlocking", checkSubscribe},
+		{"PushesToEveryListener", checkPush},
+		{"StopsPushing", checkStop},
+	}
+}
+
+// settled starts a check from the scaler's first good reading.
+func settled(run func(*probe, scaler.Reading) error) func(*probe) error {
+	return func(p *probe) error {
+		first, err := p.settle()
+		if err != nil {
+			return err
+		}
+		return run(p, first.Reading)
+	}
+}
+
+func checkReading(p *probe, r scaler.Reading) error {
+	var errs []error
+	if r.Activity > scaler.Inactive {
+		errs = append(errs, fmt.Errorf("the Activity %d is none of ByValue, Active and Inactive", r.Activity))
+	}
+	if !r.NextChange.IsZero() && !r.NextChange.After(p.lastPoll) {
+		errs = append(errs, fmt.Errorf("NextChange is %v, which is not after the request's %v", r.NextChange, p.lastPoll))
+	}
+	for _, m := range r.Metrics {
+		if typ := m.Target.Type(); typ != scaler.TargetAverageValue && typ != scaler.TargetValue || !(m.Target.Amount() > 0) {
+			errs = append(errs, fmt.Errorf("metric %q has the target %v, want an AverageValue or Value above 0", m.Name, m.Target))
+		}
+		if math.IsNaN(m.Value) || math.IsInf(m.Value, 0) {
+			errs = append(errs, fmt.Errorf("metric %q is %v", m.Name, m.Value))
+		}
+	}
+	if kind := scaler.KindOf(p.Scaler); (kind == scaler.KindCPU || kind == scaler.KindMemory) && (r.Pods == nil || r.Pods.Counted.Count < 1) {
+		errs = append(errs, fmt.Errorf("a %s scaler's reading needs Pods, with at least one counted", kind))
+	}
+	return errors.Join(errs...)
+}
+
+func checkRepeats(p *probe, _ scaler.Reading) error {
+	for range repeats {
+		a, err := p.poll()
+		if err := cmp.Or(err, p.wrong(a)); err != nil {
+			return fmt.Errorf("measuring the same load again: %w", err)
+		}
+	}
+	return nil
+}
+
+func checkConcurrency(p *probe, r scaler.Reading) error {
+	var (
+		callers sync.WaitGroup
+		errs    [concurrentCallers]error
+	)
+	for i := range errs {
+		caller := *p
+		callers.Go(func() { errs[i] = checkRepeats(&caller, r) })
+	}
+	callers.Wait()
+	if err := cmp.Or(errs[:]...); err != nil {
+		return fmt.Errorf("with %d callers at once, %w", concurrentCallers, err)
+	}
+	return nil
+}
+
+func checkCancelled(p *probe, _ scaler.Reading) error {
+	a, err := p.pollAndCancel(0)
+	if err != nil {
+		return err
+	}
+	// A scaler that has the answer at hand may as well give it.
+	if a.err == nil && p.wrong(a) != nil {
+		return fmt.Errorf("with a cancelled context, got %v and no error", a.Value)
+	}
+	return p.recovers("a cancelled call")
+}
+
+func checkHang(p *probe, _ scaler.Reading) error {
+	if p.Hang == nil {
+		return noLeverError("Hang")
+	}
+	release := p.Hang()
+	_, err := p.awaitError("hangs", func() (answer, error) { return p.pollAndCancel(cancelDelay) })
+	release()
+	if err != nil {
+		return err
+	}
+	return p.recovers("a hang")
+}
+
+func checkOutage(p *probe, _ scaler.Reading) error {
+	_, err := p.outage()
+	return err
+}
+
+func checkRecovery(p *probe, _ scaler.Reading) error {
+	// Twice, for a scaler that reconnects only once.
+	for range 2 {
+		if _, err := p.outage(); err != nil {
+			return err
+		}
+		if err := p.recovers("an outage"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *probe) recovers(from string) error {
+	if _, err := p.settle(); err != nil {
+		return fmt.Errorf("no recovery from %s: %w", from, err)
+	}
+	return nil
+}
+
+func checkImmutable(p *probe, r scaler.Reading) error {
+	shared := func() string { return fmt.Sprintf("%v %+v", r.Metrics, r.Pods) }
+	before := shared()
+	if _, err := p.poll(); err != nil {
+		return err
+	}
+	if p.Break != nil {
+		if _, err := p.outage(); err != nil {
+			return err
+		}
+	}
+	if after := shared(); after != before {
+		return fmt.Errorf("a later call changed a reading's Metrics or Pods from %s to %s", before, after)
+	}
+	return nil
+}
+
+func checkSecrets(p *probe, r scaler.Reading) error {
+	if len(p.Secrets) == 0 {
+		return noLeverError("Secrets")
+	}
+	cancelled, err := p.pollAndCancel(0)
+	var down answer
+	if err == nil && p.Break != nil {
+		down, err = p.outage()
+	}
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for _, output := range []struct{ where, text string }{
+		{"the reading", fmt.Sprintf("%+v", r)},
+		{"the error of a cancelled call", fmt.Sprintf("%+v", cancelled.err)},
+		{"the error of an outage", fmt.Sprintf("%+v %s", down.err, down.Note)},
+		{"the scaler when it is printed", fmt.Sprintf("%+v", p.Scaler)},
+	} {
+		if slices.ContainsFunc(p.Secrets, func(secret string) bool { return secret != "" && strings.Contains(output.text, secret) }) {
+			errs = append(errs, fmt.Errorf("a secret shows in %s", output.where))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func checkKind(p *probe) error {
+	before := scaler.KindOf(p.Scaler)
+	if !slices.Contains([]scaler.Kind{scaler.KindLoad, scaler.KindSchedule, scaler.KindCPU, scaler.KindMemory}, before) {
+		return fmt.Errorf("the kind %q is none of package scaler's", before)
+	}
+	if _, err := p.settle(); err != nil {
+		return err
+	}
+	if after := scaler.KindOf(p.Scaler); after != before {
+		return fmt.Errorf("the kind changed from %q to %q", before, after)
+	}
+	return nil
+}
+
+// A listener is one subscription to the scaler.
+type listener struct {
+	wakes atomic.Int64
+	stop  func()
+}
+
+func (p *probe) listen() (*listener, error) {
+	l := new(listener)
+	return l, within(p.prompt(), "OnPush", func() { l.stop = scaler.Subscribe(p.Scaler, func() { l.wakes.Add(1) }) })
+}
+
+// withListeners runs f with two listeners, and then stops them.
+func (p *probe) withListeners(f func(a, b *listener) error) error {
+	a, err := p.listen()
+	if err != nil {
+		return err
+	}
+	b, err := p.listen()
+	if err != nil {
+		return errors.Join(err, within(p.Patience, "stop", a.stop))
+	}
+	return errors.Join(f(a, b), within(p.Patience, "stop", a.stop), within(p.Patience, "stop", b.stop))
+}
+
+// pushTo pushes until l has been woken.
+func (p *probe) pushTo(l *listener, who string) error {
+	before := l.wakes.Load()
+	woken, err := eventually(p.Patience, func() (bool, error) {
+		if l.wakes.Load() > before {
+			return true, nil
+		}
+		return false, within(p.Patience, "Subject.Push", p.Push)
+	})
+	if err == nil && !woken {
+		err = fmt.Errorf("%s was not woken within %v; a wrapper needs an Unwrap method to pass pushes on", who, p.Patience)
+	}
+	return err
+}
+
+func checkSubscribe(p *probe) error {
+	var (
+		subscribers sync.WaitGroup
+		errs        [concurrentCallers]error
+	)
+	for i := range errs {
+		subscribers.Go(func() {
+			// withListeners then stops a for the second time.
+			errs[i] = p.withListeners(func(a, _ *listener) error { return within(p.Patience, "stop", a.stop) })
+		})
+	}
+	subscribers.Wait()
+	return cmp.Or(errs[:]...)
+}
+
+func checkPush(p *probe) error {
+	if p.Push == nil {
+		return noLeverError("Push")
+	}
+	for _, when := range []string{"", ", subscribed after all others had stopped,"} {
+		err := p.withListeners(func(a, b *listener) error {
+			return errors.Join(p.pushTo(a, "the first listener"+when), p.pushTo(b, "the second listener"+when))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkStop(p *probe) error {
+	if p.Push == nil {
+		return noLeverError("Push")
+	}
+	return p.withListeners(func(stopped, kept *listener) error {
+		if err := p.pushTo(stopped, "the first listener"); err != nil {
+			return err
+		}
+		if err := within(p.Patience, "stop", func() { stopped.stop(); stopped.stop() }); err != nil {
+			return err
+		}
+		// Pushes from before the stop may still arrive, so wait for a quiet spell.
+		quiet, err := eventually(p.Patience, func() (bool, error) {
+			before := stopped.wakes.Load()
+			for range repeats {
+				if err := p.pushTo(kept, "once the first had stopped, the second listener"); err != nil {
+					return false, err
+				}
+			}
+			return stopped.wakes.Load() == before, nil
+		})
+		if err == nil && !quiet {
+			err = errors.New("a listener is still woken after its stop")
+		}
+		return err
+	})
+}

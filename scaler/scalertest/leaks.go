@@ -1,0 +1,45 @@
+package scalertest
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"runtime/pprof"
+	"strings"
+	"time"
+)
+
+// A lineage is the goroutines that descend from one call. It is the value of a
+// profiler label, which a goroutine inherits from the one that starts it. That
+// tells them from the goroutines of tests that run alongside, as comparing two
+// stack dumps could not.
+type lineage string
+
+func trackGoroutines(f func()) lineage {
+	id := rand.Text()
+	pprof.Do(context.Background(), pprof.Labels("scalertest", id), func(context.Context) { f() })
+	return lineage(id)
+}
+
+// await fails with the stacks of those goroutines that outlast the limit.
+func (l lineage) await(limit time.Duration) error {
+	var left []string
+	gone, err := eventually(limit, func() (bool, error) {
+		var profile strings.Builder
+		const asText = 1
+		if err := pprof.Lookup("goroutine").WriteTo(&profile, asText); err != nil {
+			return false, err
+		}
+		left = left[:0]
+		for stack := range strings.SplitSeq(profile.String(), "\n\n") {
+			if strings.Contains(stack, string(l)) {
+				left = append(left, stack)
+			}
+		}
+		return len(left) == 0, nil
+	})
+	if err == nil && !gone {
+		err = fmt.Errorf("goroutines are still running %v after the last cleanup:\n\n%s", limit, strings.Join(left, "\n\n"))
+	}
+	return err
+}
