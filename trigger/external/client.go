@@ -1,0 +1,152 @@
+package external
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+
+	"google.golang.org/grpc"
+
+	"github.com/trimtab-go/trimtab/internal/externalpb"
+	"github.com/trimtab-go/trimtab/internal/push"
+	"github.com/trimtab-go/trimtab/scaler"
+)
+
+// ErrClosed is wrapped by the error of a [Client] that is used after Close.
+var ErrClosed = errors.New("the client is closed")
+
+// ClientConfig says which external scaler to ask, and what about. Only Address
+// is required.
+type ClientConfig struct {
+	// Address is host:port, or another gRPC target such as unix:///run/scaler.sock.
+	Address string
+	// TLS secures the connection. Without it, the connection is plaintext.
+	TLS *TLS
+	// Pool shares the connection with other clients. Without one, the client has
+	// a connection to itself.
+	Pool *Pool
+	// Conn, if set, is used instead of Address, TLS and Pool, and is never closed.
+	// It allows interceptors, rotating certificates and other credentials.
+	Conn grpc.ClientConnInterface
+
+	// Object is sent with every call.
+	Object ScaledObject
+	// MetricType says how to read the server's targets, which the protocol leaves
+	// open: [scaler.TargetAverageValue], the default, or [scaler.TargetValue].
+	MetricType scaler.TargetType
+	// Push holds streams open while anyone listens to the client, so that the
+	// server can wake the autoscaler. It is KEDA's type "external-push".
+	Push bool
+	// Timeout bounds all the calls of one reading. The default is 3 seconds. To
+	// allow longer, raise [scaler.Trigger.Timeout] too.
+	Timeout time.Duration
+	// Logger hears when a stream breaks. The default is silence.
+	Logger *slog.Logger
+}
+
+// A Client is a [scaler.Scaler] that asks an external scaler. It is safe for
+// concurrent use.
+type Client struct {
+	rpc      externalpb.ExternalScalerClient
+	name     string // for errors
+	ref      *externalpb.ScaledObjectRef
+	redactor *strings.Replacer
+	target   func(float64) scaler.Target
+	timeout  time.Duration
+	pushes   bool
+	log      *slog.Logger
+
+	polledSpecs   atomic.Pointer[externalpb.GetMetricSpecResponse] // the last usable answer
+	streamedSpecs atomic.Pointer[externalpb.GetMetricSpecResponse] // nil unless the stream is open
+	pushedAt      atomic.Pointer[time.Time]                        // when the server last pushed "active"
+
+	listeners push.Listeners
+	streams   sync.WaitGroup
+	open      context.Context // ends with Close
+	close     func() error
+
+	mu          sync.Mutex         // orders starting and stopping the streams
+	stopStreams context.CancelFunc // nil while there are none
+}
+
+// NewClient checks cfg and returns a client, which the caller closes. It does not
+// connect: a server that is down makes readings unknown until it is up. An error
+// holds a [*scaler.FieldError].
+func NewClient(cfg ClientConfig) (*Client, error) {
+	if err := cfg.validate(); err != nil {
+		return nil, fmt.Errorf("external: %w", err)
+	}
+	conn, release := cfg.Conn, func() error { return nil }
+	if conn == nil {
+		var err error
+		if conn, release, err = cmp.Or(cfg.Pool, new(Pool)).acquire(cfg.Address, cfg.TLS); err != nil {
+			return nil, fmt.Errorf("external: %w", err)
+		}
+	}
+
+	c := &Client{
+		rpc:  externalpb.NewExternalScalerClient(conn),
+		name: strings.TrimSpace("external scaler " + cfg.Address),
+		ref: &externalpb.ScaledObjectRef{
+			Name:           cfg.Object.Name,
+			Namespace:      cfg.Object.Namespace,
+			ScalerMetadata: maps.Clone(cfg.Object.Metadata),
+		},
+		redactor: cfg.Object.Metadata.redactor(),
+		target:   scaler.AverageValue,
+		timeout:  cmp.Or(cfg.Timeout, defaultTimeout),
+		pushes:   cfg.Push,
+		log:      cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
+	}
+	if cfg.MetricType == scaler.TargetValue {
+		c.target = scaler.Value
+	}
+	open, cancel := context.WithCancel(context.Background())
+	c.open = open
+	c.close = sync.OnceValue(func() error {
+		c.mu.Lock()
+		cancel()
+		c.mu.Unlock()
+		c.streams.Wait()
+		return release()
+	})
+	return c, nil
+}
+
+// Close ends the client's streams, and closes its connection unless another
+// client shares it. It may be called more than once.
+func (c *Client) Close() error { return c.close() }
+
+// Format prints the address, whatever the verb, and so none of the metadata.
+func (c *Client) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, c.name) }
+
+func (c ClientConfig) validate() error {
+	var errs []error
+	check := func(ok bool, field, problem string) {
+		if !ok {
+			errs = append(errs, &scaler.FieldError{Field: field, Err: errors.New(problem)})
+		}
+	}
+	if c.Conn != nil {
+		check(c.Address == "" && c.TLS == nil && c.Pool == nil, "Conn", "cannot be combined with Address, TLS or Pool")
+	} else if err := checkAddress(c.Address); err != nil {
+		errs = append(errs, &scaler.FieldError{Field: "Address", Err: err})
+	}
+	check(c.MetricType == "" || c.MetricType == scaler.TargetAverageValue || c.MetricType == scaler.TargetValue,
+		"MetricType", "must be AverageValue or Value")
+	check(c.Timeout >= 0, "Timeout", "must not be negative")
+	check(utf8.ValidString(c.Object.Name) && utf8.ValidString(c.Object.Namespace), "Object", "must have a name and namespace in UTF-8")
+	for key, value := range c.Object.Metadata {
+		check(utf8.ValidString(key) && utf8.ValidString(value), fmt.Sprintf("Object.Metadata[%q]", key), "must be UTF-8")
+	}
+	return errors.Join(errs...)
+}

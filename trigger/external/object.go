@@ -1,0 +1,102 @@
+package external
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A ScaledObject says on whose behalf a scaler is asked.
+type ScaledObject struct {
+	// Name and Namespace are the ScaledObject's own, not its workload's.
+	Name, Namespace string
+	// Metadata is the whole metadata of the trigger.
+	Metadata Metadata
+}
+
+// Metadata is a trigger's metadata as the protocol carries it. A key that ends
+// in "FromEnv" holds the variable's value, which is often a credential, so
+// Metadata prints and logs as its keys alone.
+//
+// Its methods follow KEDA's habits: space around a value is dropped, and an
+// empty value is the same as none. Their errors are [*MetadataError].
+type Metadata map[string]string
+
+// Required returns the value of a key that must be set.
+func (m Metadata) Required(key string) (string, error) {
+	value := strings.TrimSpace(m[key])
+	if value == "" {
+		return "", &MetadataError{Key: key, Err: errors.New("is required")}
+	}
+	return value, nil
+}
+
+// Float returns the value of key as a finite number, or otherwise if it is not set.
+func (m Metadata) Float(key string, otherwise float64) (float64, error) {
+	text := strings.TrimSpace(m[key])
+	if text == "" {
+		return otherwise, nil
+	}
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil || !finite(value) {
+		return 0, &MetadataError{Key: key, Err: errors.New("must be a number, such as 5 or 0.25")}
+	}
+	return value, nil
+}
+
+// Target is like [Metadata.Float] for a number that must be above 0. If
+// otherwise is 0, the key is required.
+func (m Metadata) Target(key string, otherwise float64) (float64, error) {
+	value, err := m.Float(key, otherwise)
+	if err == nil && value <= 0 {
+		return 0, &MetadataError{Key: key, Err: errors.New("must be set to a number above 0")}
+	}
+	return value, err
+}
+
+// Format prints the keys, whatever the verb.
+func (m Metadata) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, m.LogValue().String()) }
+
+// LogValue returns the keys.
+func (m Metadata) LogValue() slog.Value { return slog.AnyValue(slices.Sorted(maps.Keys(m))) }
+
+// redactor hides the values that came from the environment.
+func (m Metadata) redactor() *strings.Replacer {
+	var secrets []string
+	for key, value := range m {
+		if value = strings.TrimSpace(value); value != "" && strings.HasSuffix(key, "FromEnv") {
+			quoted := strconv.Quote(value)
+			secrets = append(secrets, value, quoted[1:len(quoted)-1])
+		}
+	}
+	// Longest first, or a secret that begins another would leave the rest showing.
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	var pairs []string
+	for _, secret := range secrets {
+		pairs = append(pairs, secret, redacted)
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+const redacted = "[redacted]"
+
+// A MetadataError blames one key of a trigger's metadata. When
+// [ServerConfig.Build] returns one, the caller gets the code InvalidArgument.
+type MetadataError struct {
+	Key string
+	// Err says what is wrong, without repeating the value.
+	Err error
+}
+
+func (e *MetadataError) Error() string { return fmt.Sprintf("metadata %q: %v", e.Key, e.Err) }
+
+// Unwrap returns e.Err.
+func (e *MetadataError) Unwrap() error { return e.Err }
+
+func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }

@@ -1,0 +1,137 @@
+package external
+
+import (
+	"crypto/sha256"
+	"errors"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/resolver"
+
+	"github.com/trimtab-go/trimtab/scaler"
+)
+
+// A Pool lets clients with the same address and TLS settings share one connection,
+// which is closed with the last of them. The zero value is ready, is safe for
+// concurrent use, and needs no closing. Do not copy a Pool that is in use.
+type Pool struct {
+	mu    sync.Mutex
+	conns map[connKey]*sharedConn
+}
+
+// A connKey holds a digest of the TLS settings, so that printing a Pool shows no key.
+type connKey struct {
+	address string
+	tls     [sha256.Size]byte // zero for plaintext
+}
+
+type sharedConn struct {
+	*grpc.ClientConn
+	users int
+}
+
+// acquire does no I/O: gRPC connects at the first call. release is called once.
+func (p *Pool) acquire(address string, secure *TLS) (conn *grpc.ClientConn, release func() error, err error) {
+	key := connKey{address: address}
+	if secure != nil {
+		key.tls = secure.digest()
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	shared := p.conns[key]
+	if shared == nil {
+		if conn, err = newConn(address, secure); err != nil {
+			return nil, nil, err
+		}
+		if p.conns == nil {
+			p.conns = map[connKey]*sharedConn{}
+		}
+		shared = &sharedConn{ClientConn: conn}
+		p.conns[key] = shared
+	}
+	shared.users++
+	return shared.ClientConn, func() error { return p.release(key) }, nil
+}
+
+func (p *Pool) release(key connKey) error {
+	p.mu.Lock()
+	shared := p.conns[key]
+	shared.users--
+	last := shared.users == 0
+	if last {
+		delete(p.conns, key)
+	}
+	p.mu.Unlock()
+	if last {
+		return shared.Close()
+	}
+	return nil
+}
+
+func newConn(address string, secure *TLS) (*grpc.ClientConn, error) {
+	creds := insecure.NewCredentials()
+	if secure != nil {
+		config, err := secure.config()
+		if err != nil {
+			return nil, &scaler.FieldError{Field: "TLS", Err: err}
+		}
+		creds = credentials.NewTLS(config)
+	}
+	conn, err := grpc.NewClient(address,
+		grpc.WithTransportCredentials(creds),
+		// Spread calls over the replicas behind a name, as KEDA does, and spare
+		// the look-up of a service config in DNS.
+		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
+		grpc.WithDisableServiceConfig(),
+		// By default, gRPC would ignore a recovered server for up to two minutes.
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 250 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 5 * time.Second},
+			MinConnectTimeout: 20 * time.Second,
+		}),
+		// This finds a peer that vanished under a quiet stream. Servers hang up on
+		// those who ping more often than every five minutes.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 6 * time.Minute, Timeout: 20 * time.Second}),
+	)
+	if err != nil {
+		return nil, &scaler.FieldError{Field: "Address", Err: err}
+	}
+	return conn, nil
+}
+
+// checkAddress catches what gRPC would take for a host name and fail on much
+// later. Its errors do not repeat the address, which might hold a password.
+func checkAddress(address string) error {
+	const want = "want host:port, such as scaler.jobs:9090"
+	scheme, rest, _ := strings.Cut(address, ":")
+	switch {
+	case address == "":
+		return errors.New("is required: " + want)
+	case strings.ContainsFunc(address, unicode.IsSpace):
+		return errors.New("holds a space: " + want)
+	case scheme == "unix" && rest != "", scheme == "unix-abstract" && rest != "":
+		return nil
+	case strings.Contains(address, "@"):
+		return errors.New("must not hold a user or password: " + want)
+	case strings.HasPrefix(rest, "/") && resolver.Get(scheme) != nil:
+		return nil // such as dns:///host:port
+	case strings.Contains(address, "/"):
+		return errors.New("must not have a URL's scheme or path: " + want)
+	case !strings.Contains(address, ":"):
+		return nil // gRPC takes port 443
+	}
+	_, port, err := net.SplitHostPort(address)
+	if n, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil || n == 0 {
+		return errors.New("has no port from 1 to 65535: " + want)
+	}
+	return nil
+}

@@ -1,0 +1,290 @@
+package external
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/trimtab-go/trimtab/internal/externalpb"
+	"github.com/trimtab-go/trimtab/scaler"
+)
+
+// sendGap is the least time between two messages on a stream. Each "true" costs
+// KEDA calls to the Kubernetes API.
+const sendGap = 100 * time.Millisecond
+
+var errShuttingDown = errors.New("the scaler is shutting down")
+
+// service has the protocol's five methods, which keeps them out of [Server]'s API.
+type service struct {
+	externalpb.UnimplementedExternalScalerServer
+
+	fixed   []Metric
+	built   *cache // nil if the metrics are fixed
+	window  time.Duration
+	timeout time.Duration
+	log     *slog.Logger
+
+	open  context.Context // ends with the Server
+	close context.CancelFunc
+}
+
+// acquire returns ref's metrics, which stay open until release is called.
+func (s *service) acquire(ctx context.Context, ref *externalpb.ScaledObjectRef) (metrics []Metric, release func(), err error) {
+	switch {
+	case s.open.Err() != nil:
+		return nil, nil, toStatus(errShuttingDown, ref)
+	case s.built == nil:
+		return s.fixed, func() {}, nil
+	}
+	metrics, release, err = s.built.acquire(ctx, ref)
+	if err != nil {
+		return nil, nil, toStatus(err, ref)
+	}
+	return metrics, release, nil
+}
+
+// GetMetricSpec never measures, so that it answers while the backend is down.
+func (s *service) GetMetricSpec(ctx context.Context, ref *externalpb.ScaledObjectRef) (*externalpb.GetMetricSpecResponse, error) {
+	metrics, release, err := s.acquire(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return specsOf(metrics), nil
+}
+
+func (s *service) GetMetrics(ctx context.Context, req *externalpb.GetMetricsRequest) (*externalpb.GetMetricsResponse, error) {
+	metrics, release, err := s.acquire(ctx, req.GetScaledObjectRef())
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+
+	i := indexOf(metrics, req.GetMetricName())
+	if req.GetMetricName() == "" && len(metrics) == 1 {
+		i = 0
+	}
+	if i < 0 {
+		return nil, status.Errorf(codes.NotFound, "no metric is named %.100q; GetMetricSpec lists the names", req.GetMetricName())
+	}
+	reading, err := s.measure(ctx, metrics[i])
+	if err != nil {
+		return nil, toStatus(err, req.GetScaledObjectRef())
+	}
+	return &externalpb.GetMetricsResponse{MetricValues: []*externalpb.MetricValue{{
+		MetricName:       metrics[i].Name,
+		MetricValue:      roundUp(reading.Value),
+		MetricValueFloat: reading.Value,
+	}}}, nil
+}
+
+func (s *service) IsActive(ctx context.Context, ref *externalpb.ScaledObjectRef) (*externalpb.IsActiveResponse, error) {
+	metrics, release, err := s.acquire(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+
+	active, _, err := s.activity(ctx, metrics)
+	if err != nil {
+		return nil, toStatus(err, ref)
+	}
+	return &externalpb.IsActiveResponse{Result: active}, nil
+}
+
+// StreamIsActive sends the state at once, after each push, and at each time that
+// a reading announced. A push only raises a signal, and the sending happens here,
+// so a reader that stalls holds up nothing but its own stream.
+func (s *service) StreamIsActive(ref *externalpb.ScaledObjectRef, stream grpc.ServerStreamingServer[externalpb.IsActiveResponse]) error {
+	ctx, cancel := s.streamContext(stream)
+	defer cancel()
+	metrics, release, err := s.acquire(ctx, ref)
+	if err != nil {
+		return err
+	}
+	defer release()
+
+	pushed := newSignal()
+	for _, m := range metrics {
+		defer scaler.Subscribe(m.Scaler, pushed.raise)()
+	}
+	for failures := 0; ; {
+		active, next, err := s.activity(ctx, metrics)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case err != nil:
+			// Polls report the failure. Ending the stream too would keep KEDA
+			// away for up to a minute after the backend has recovered.
+			if failures == 0 {
+				s.log.WarnContext(ctx, "activity is unknown", "namespace", ref.GetNamespace(), "name", ref.GetName(), "error", toStatus(err, ref))
+			}
+			next = earlier(next, time.Now().Add(retryDelay(failures)))
+			failures++
+		default:
+			failures = 0
+			if err := stream.Send(&externalpb.IsActiveResponse{Result: active}); err != nil {
+				return err
+			}
+		}
+
+		var due <-chan time.Time
+		if !next.IsZero() {
+			due = time.After(time.Until(next))
+		}
+		sleep(ctx, sendGap)
+		select {
+		case <-pushed:
+		case <-due:
+		case <-ctx.Done():
+			return nil // after a clean end, KEDA comes back soonest
+		}
+	}
+}
+
+// StreamMetricSpec sends one message, since a source's targets never change.
+func (s *service) StreamMetricSpec(ref *externalpb.ScaledObjectRef, stream grpc.ServerStreamingServer[externalpb.GetMetricSpecResponse]) error {
+	ctx, cancel := s.streamContext(stream)
+	defer cancel()
+	metrics, release, err := s.acquire(ctx, ref)
+	if err != nil {
+		return err
+	}
+	defer release()
+
+	if err := stream.Send(specsOf(metrics)); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return nil
+}
+
+// streamContext ends with the stream or with the server.
+func (s *service) streamContext(stream grpc.ServerStream) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(stream.Context())
+	stop := context.AfterFunc(s.open, cancel)
+	return ctx, func() { stop(); cancel() }
+}
+
+// activity is true if any metric is active, and otherwise unknown if any is. next
+// is the earliest change that a reading announced.
+func (s *service) activity(ctx context.Context, metrics []Metric) (active bool, next time.Time, err error) {
+	type result struct {
+		reading scaler.Reading
+		err     error
+	}
+	results := make([]result, len(metrics))
+	inParallel(len(metrics), func(i int) {
+		results[i].reading, results[i].err = s.measure(ctx, metrics[i])
+	})
+	for i, r := range results {
+		if r.err != nil {
+			err = errors.Join(err, r.err)
+			continue
+		}
+		next = earlier(next, r.reading.NextChange)
+		active = active || r.reading.Activity == scaler.Active ||
+			r.reading.Activity == scaler.ByValue && r.reading.Value > metrics[i].Activation
+	}
+	if active {
+		return true, next, nil
+	}
+	return false, next, err
+}
+
+// measure returns a reading whose value is finite and not negative.
+func (s *service) measure(ctx context.Context, m Metric) (reading scaler.Reading, err error) {
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	now := time.Now()
+	err = guard(s.log, func() (err error) {
+		reading, err = m.Scaler.Measure(ctx, scaler.Request{Now: now, LastPoll: now.Add(-s.window)})
+		return err
+	})
+	for _, reported := range reading.Metrics {
+		if strings.EqualFold(reported.Name, m.Name) {
+			reading.Value = reported.Value
+		}
+	}
+	if err == nil && !finite(reading.Value) {
+		err = fmt.Errorf("the value is %v", reading.Value)
+	}
+	if err != nil {
+		return scaler.Reading{}, fmt.Errorf("metric %q is unknown: %w", m.Name, err)
+	}
+	reading.Value = max(reading.Value, 0)
+	if !reading.NextChange.After(now) {
+		reading.NextChange = time.Time{}
+	}
+	return reading, nil
+}
+
+// errBug marks a fault in the code that the server was given.
+var errBug = errors.New("bug in the scaler")
+
+// guard makes an error of a panic, which gRPC would let end the process.
+func guard(log *slog.Logger, f func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			log.Error("the scaler panicked", "stack", string(debug.Stack()))
+			err = fmt.Errorf("%w: panic: %v", errBug, value)
+		}
+	}()
+	return f()
+}
+
+// toStatus picks err's code, and keeps ref's credentials out of its text.
+func toStatus(err error, ref *externalpb.ScaledObjectRef) error {
+	code := codes.Unavailable
+	switch _, badMetadata := errors.AsType[*MetadataError](err); {
+	case badMetadata:
+		code = codes.InvalidArgument
+	case errors.Is(err, errBug):
+		code = codes.Internal
+	case errors.Is(err, errCacheFull):
+		code = codes.ResourceExhausted
+	case errors.Is(err, context.DeadlineExceeded):
+		code = codes.DeadlineExceeded
+	}
+	return status.Error(code, Metadata(ref.GetScalerMetadata()).redactor().Replace(err.Error()))
+}
+
+// specsOf fills the integer too, which is all that KEDA read before 2.17.
+func specsOf(metrics []Metric) *externalpb.GetMetricSpecResponse {
+	specs := make([]*externalpb.MetricSpec, len(metrics))
+	for i, m := range metrics {
+		specs[i] = &externalpb.MetricSpec{MetricName: m.Name, TargetSize: roundUp(m.Target), TargetSizeFloat: m.Target}
+	}
+	return &externalpb.GetMetricSpecResponse{MetricSpecs: specs}
+}
+
+// roundUp saturates, and is at least 1 for anything above 0. Float error, as in
+// 1.1 / 0.1, does not add one.
+func roundUp(x float64) int64 {
+	switch whole := math.Round(x); {
+	case x >= math.MaxInt64:
+		return math.MaxInt64
+	case x-whole <= whole*1e-9:
+		return int64(whole)
+	default:
+		return int64(whole) + 1
+	}
+}
+
+// earlier takes the zero time for "never".
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,72 @@
+package external
+
+import (
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+)
+
+// TLS secures a client's connection. The zero value asks for TLS 1.2 or later,
+// checked against the system's roots. It holds PEM text rather than a
+// [tls.Config], so that a [Pool] can tell which settings are the same; for
+// anything more, see [ClientConfig.Conn].
+//
+// It prints, logs and marshals without its key.
+type TLS struct {
+	// CA holds certificates to trust besides the system's.
+	CA string
+	// Cert and Key identify the client, for mutual TLS. Set both or neither.
+	Cert string
+	Key  string `json:"-" yaml:"-"`
+	// ServerName is the name to verify, if it is not the address's host.
+	ServerName string
+	// InsecureSkipVerify accepts any server certificate.
+	InsecureSkipVerify bool
+}
+
+// Format prints which settings are made, whatever the verb.
+func (t TLS) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, t.LogValue().String()) }
+
+// LogValue returns which settings are made.
+func (t TLS) LogValue() slog.Value {
+	return slog.GroupValue(
+		slog.Bool("ca", t.CA != ""),
+		slog.Bool("cert", t.Cert != ""),
+		slog.String("serverName", t.ServerName),
+		slog.Bool("insecureSkipVerify", t.InsecureSkipVerify),
+	)
+}
+
+func (t TLS) config() (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: t.ServerName, InsecureSkipVerify: t.InsecureSkipVerify}
+	if t.CA != "" {
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			roots = x509.NewCertPool() // a system without roots can still trust CA
+		}
+		if !roots.AppendCertsFromPEM([]byte(t.CA)) {
+			return nil, errors.New("the CA holds no PEM certificate; give the text, not a file's name")
+		}
+		config.RootCAs = roots
+	}
+	if (t.Cert == "") != (t.Key == "") {
+		return nil, errors.New("a client certificate and its key must be given together")
+	}
+	if t.Cert != "" {
+		pair, err := tls.X509KeyPair([]byte(t.Cert), []byte(t.Key))
+		if err != nil {
+			return nil, fmt.Errorf("the client certificate and key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+func (t TLS) digest() [sha256.Size]byte {
+	type fields TLS // without the Format method
+	return sha256.Sum256(fmt.Appendf(nil, "%#v", fields(t)))
+}
