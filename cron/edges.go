@@ -1,0 +1,67 @@
+package cron
+
+import (
+	"fmt"
+	"time"
+)
+
+// edges are the hours between a start schedule and an end schedule.
+type edges struct{ start, end *Schedule }
+
+func (e edges) at(t instant) state {
+	if e.start.prev(t) > e.end.prev(t) {
+		return state{true, e.end.next(t)}
+	}
+	return state{false, e.start.next(t)}
+}
+
+// Checks on schedules look at fixed years, 2026 to 2033, so that their outcome
+// does not depend on the day they are run.
+const (
+	sampleStart instant = 1767225600
+	sampleEnd           = sampleStart + 8*365*day
+	// sampleEdges is more than two weeks of an edge every minute.
+	sampleEdges = 25_000
+)
+
+// sameClocks sees through aliases such as "UTC" and "Etc/UTC".
+func sameClocks(a, b zone) bool {
+	for t := sampleStart; t < sampleEnd; t += 3 * day {
+		if a.offset(t) != b.offset(t) {
+			return false
+		}
+	}
+	return true
+}
+
+// CheckAlternation returns an error, meant as a warning, if the window starts
+// twice without ending, ends twice without starting, or does both at once. Such
+// a window works, but is often a mistake, and KEDA, which goes by the next edge
+// rather than the latest, reads it differently.
+//
+// It examines the first 25,000 edges of the years 2026 to 2033. The edges of a
+// window from [ParseWindow] always alternate.
+func (w *Window) CheckAlternation() error {
+	e, ok := w.hours.(edges)
+	if !ok {
+		return nil
+	}
+	show := func(t instant) string { return w.zone.timeOf(t).Format("Mon " + time.DateOnly + " 15:04") }
+	start, end := e.start.next(sampleStart), e.end.next(sampleStart)
+	for i := 0; i < sampleEdges && min(start, end) < sampleEnd; i++ {
+		if start == end {
+			return fmt.Errorf("start and end do not alternate: both fire on %s, and the end wins", show(start))
+		}
+		schedule, edge, other, verb, meanwhile := e.start, &start, end, "starts", "open"
+		if end < start {
+			schedule, edge, other, verb, meanwhile = e.end, &end, start, "ends", "closed"
+		}
+		again := schedule.next(*edge)
+		if again < other {
+			return fmt.Errorf("start and end do not alternate: the window %s on %s and again on %s, and stays %s in between",
+				verb, show(*edge), show(again), meanwhile)
+		}
+		*edge = again
+	}
+	return nil
+}

@@ -1,0 +1,215 @@
+package formula
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/builtin"
+	"github.com/expr-lang/expr/compiler"
+	"github.com/expr-lang/expr/conf"
+	"github.com/expr-lang/expr/parser"
+	"github.com/expr-lang/expr/vm"
+)
+
+// An evaluation is the state of one run. The program gets it as its
+// environment, which only the calls that a rewriter inserts can reach.
+type evaluation struct {
+	names  []string
+	values []float64
+	meter
+}
+
+func (f *Formula) run(values []float64) (float64, error) {
+	out, err := vm.Run(f.program, &evaluation{names: f.variables, values: values})
+	if err != nil {
+		e := fromExpr(err)
+		if i := slices.IndexFunc(values, math.IsNaN); i >= 0 && strings.Contains(e.Message, "nil") {
+			e.Message += fmt.Sprintf("; %q is nil, so give it a default with ??", f.variables[i])
+		}
+		return 0, e
+	}
+	switch out := out.(type) {
+	case float64:
+		return out, nil
+	case int:
+		return float64(out), nil
+	case string:
+		if number, err := strconv.ParseFloat(out, 64); err == nil {
+			return number, nil
+		}
+		return 0, noValue("%.40q, not a number", out)
+	case nil:
+		return 0, noValue("nil")
+	}
+	// Sized integers come from bytes and from a duration's methods.
+	if v := reflect.ValueOf(out); v.CanConvert(reflect.TypeFor[float64]()) && v.Type().PkgPath() == "" {
+		return v.Convert(reflect.TypeFor[float64]()).Float(), nil
+	}
+	return 0, noValue("a %T, not a number", out)
+}
+
+func (e *evaluation) input(i int) any {
+	switch {
+	case i == allInputs:
+		all := make(map[string]any, len(e.names))
+		for i, name := range e.names {
+			all[name] = e.input(i)
+		}
+		return all
+	case i == noInput || math.IsNaN(e.values[i]):
+		return nil
+	}
+	return e.values[i]
+}
+
+// compileMetered compiles a checked tree so that it reads an evaluation's
+// inputs and pays for its work. expr limits only what a program allocates, and
+// loops over one array, or comparisons of shared ones, allocate nothing.
+func compileMetered(tree *parser.Tree, in inputs) (*vm.Program, error) {
+	r := &rewriter{config: conf.CreateNew(), inputs: in, done: map[ast.Node]ast.Node{}}
+	ast.Walk(&tree.Node, r)
+	return compiler.Compile(tree, r.config)
+}
+
+type rewriter struct {
+	config *conf.Config
+	inputs inputs
+	done   map[ast.Node]ast.Node // what each node became, as some have two parents
+}
+
+// A hook stands between a node and its parent.
+type hook func(e *evaluation, value any) (any, error)
+
+// through replaces *node with a call that passes its value through h.
+func (r *rewriter) through(node *ast.Node, h hook) {
+	name := "hook " + strconv.Itoa(len(r.config.Functions)) // not a name that a formula can spell
+	r.config.Functions[name] = &builtin.Function{Name: name, Func: func(args ...any) (any, error) {
+		return h(args[0].(*evaluation), args[1])
+	}}
+	env := &ast.IdentifierNode{Value: envName}
+	call := &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: []ast.Node{env, *node}}
+	r.done[call] = call
+	ast.Patch(node, call)
+}
+
+func (r *rewriter) Visit(node *ast.Node) {
+	original := *node
+	if became, ok := r.done[original]; ok {
+		*node = became
+		return
+	}
+	if i, ok := r.inputs[original]; ok {
+		ast.Patch(node, &ast.NilNode{})
+		r.through(node, func(e *evaluation, _ any) (any, error) {
+			if i == allInputs {
+				return e.weigh(e.input(i))
+			}
+			return e.input(i), nil
+		})
+	} else {
+		r.charge(node)
+	}
+	r.done[original] = *node
+}
+
+// charge makes node pay for each operand whose size decides how long it takes.
+func (r *rewriter) charge(node *ast.Node) {
+	switch n := (*node).(type) {
+	case *ast.BinaryNode:
+		switch n.Operator {
+		case "&&", "and", "||", "or", "??", "-", "*", "/", "%", "**", "^", "..":
+		case "matches":
+			r.through(&n.Left, (*evaluation).weighSquared)
+			r.through(&n.Right, (*evaluation).weighPattern)
+		default:
+			r.weigh(&n.Left)
+			r.weigh(&n.Right)
+		}
+	case *ast.MemberNode:
+		r.weigh(&n.Property)
+	case *ast.SliceNode:
+		r.weigh(&n.From)
+		r.weigh(&n.To)
+	case *ast.PairNode:
+		r.through(&n.Key, (*evaluation).weigh)
+	case *ast.CallNode:
+		for i := range n.Arguments {
+			r.weigh(&n.Arguments[i])
+		}
+	case *ast.PredicateNode:
+		steps := countNodes(n.Node)
+		r.through(&n.Node, func(e *evaluation, value any) (any, error) {
+			e.spent += steps
+			return e.weigh(value)
+		})
+	case *ast.BuiltinNode:
+		for i := range n.Arguments {
+			if n.Name == "uniq" || n.Name == "trim" {
+				r.through(&n.Arguments[i], (*evaluation).weighSquared)
+			} else {
+				r.weigh(&n.Arguments[i])
+			}
+		}
+		r.orderMap(node, n.Name)
+	}
+}
+
+// weigh meters an operand, unless it is plainly small.
+func (r *rewriter) weigh(node *ast.Node) {
+	switch n := (*node).(type) {
+	case nil, *ast.IntegerNode, *ast.FloatNode, *ast.PredicateNode:
+		return
+	case *ast.StringNode:
+		if len(n.Value) <= 64 { // a method's name must stay a literal
+			return
+		}
+	}
+	r.through(node, (*evaluation).weigh)
+}
+
+// orderMap makes the builtins that list a map do so in the order of its keys.
+func (r *rewriter) orderMap(node *ast.Node, function string) {
+	if function != "keys" && function != "values" && function != "toPairs" {
+		return
+	}
+	(*node).(*ast.BuiltinNode).Name = "toPairs"
+	r.through(node, func(_ *evaluation, value any) (any, error) {
+		pairs := value.([][2]any)
+		slices.SortFunc(pairs, comparePairs)
+		if function == "toPairs" {
+			return pairs, nil
+		}
+		list := make([]any, len(pairs))
+		for i, pair := range pairs {
+			if list[i] = pair[0]; function == "values" {
+				list[i] = pair[1]
+			}
+		}
+		return list, nil
+	})
+}
+
+// comparePairs orders strings and numbers naturally, and the rest somehow.
+func comparePairs(a, b [2]any) int {
+	x, y := reflect.ValueOf(a[0]), reflect.ValueOf(b[0])
+	order := cmp.Compare(x.Kind(), y.Kind())
+	switch {
+	case order != 0:
+	case x.Kind() == reflect.String:
+		order = cmp.Compare(x.String(), y.String())
+	case x.CanInt():
+		order = cmp.Compare(x.Int(), y.Int())
+	case x.CanFloat():
+		order = cmp.Compare(x.Float(), y.Float())
+	}
+	if order != 0 {
+		return order
+	}
+	return cmp.Compare(fmt.Sprintf("%#v", a), fmt.Sprintf("%#v", b))
+}
