@@ -1,0 +1,14 @@
+// Package trigger wraps any [scaler.Scaler]: it adds scalers up, shares one
+// among many autoscalers, and limits how often a backend is asked. The sources
+// of load themselves are in the packages below this one.
+//
+// [Share] makes one call serve everyone who asks within a given age, and
+// [RateLimit] keeps any number of scalers inside one budget of calls. To use
+// both, put Share outside, so that a shared answer spends nothing:
+//
+//	budget := rate.NewLimiter(50, 10) // for the whole backend
+//	backlog := trigger.Share(trigger.RateLimit(query, budget), 15*time.Second)
+//
+// Both pass on the pushes and the kind of what they wrap. No wrapper needs
+// closing, and none closes the scaler inside it.
+package trigger

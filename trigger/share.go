@@ -1,0 +1,217 @@
+package trigger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/trimtab-go/trimtab/internal/push"
+	"github.com/trimtab-go/trimtab/scaler"
+)
+
+const (
+	// defaultCallTimeout bounds a shared call whose starter has no deadline.
+	defaultCallTimeout = time.Minute
+	// maxUnreturned bounds the goroutines that a scaler which ignores
+	// cancellation can pile up.
+	maxUnreturned = 4
+)
+
+// Share returns a scaler that answers everyone who asks within maxAge, going by
+// [scaler.Request.Now], from one call to s. With a maxAge of 0 or less, only
+// those who ask while a call is in flight share it. Share only a scaler whose
+// reading does not depend on [scaler.Request.Status].
+//
+// A reading ends early at its NextChange, and when s pushes to the returned
+// scaler's listeners. An asker that polls once every maxAge, or up to a third
+// sooner, never gets its previous reading again, so the polling interval is a
+// good maxAge. A failure is shared too, but reaches each asker only once.
+//
+// One call is in flight at a time. It has as long as the asker who started it
+// had, or a minute, and is cancelled once nobody waits for it. No asker fails
+// because another gave up or ran out of time. A panic in s is an error, and a
+// call that ignores cancellation is left behind; while four such calls have not
+// returned, no more are made.
+func Share(s scaler.Scaler, maxAge time.Duration) scaler.Scaler {
+	if s == nil {
+		return nil // scaler.New reports it as missing
+	}
+	return &shared{inner: s, maxAge: maxAge, unreturned: make(chan struct{}, maxUnreturned)}
+}
+
+type shared struct {
+	inner      scaler.Scaler
+	maxAge     time.Duration
+	unreturned chan struct{} // a semaphore
+	pushes     atomic.Uint64
+
+	mu       sync.Mutex
+	latest   *call
+	lastPoll time.Time // the Now of the last call that was answered
+
+	subscription sync.Mutex
+	listeners    push.Listeners
+	unsubscribe  func()
+}
+
+// A call is one measurement. Its variable fields are guarded by shared.mu.
+type call struct {
+	ctx    context.Context // done once the call is answered or given up
+	cancel context.CancelFunc
+	pushes uint64 // how many came before it began
+
+	waiters     int
+	first, last time.Time // the range of the Nows that it has served
+	answered    bool
+	reading     scaler.Reading
+	err         error
+}
+
+func (s *shared) Unwrap() scaler.Scaler { return s.inner }
+
+// OnPush subscribes to the inner scaler once for all listeners, so that a push
+// ends the reading once, and before any of them hears of it.
+func (s *shared) OnPush(wake func()) (stop func()) {
+	s.subscription.Lock()
+	defer s.subscription.Unlock()
+	remove := s.listeners.Add(wake)
+	if s.unsubscribe == nil {
+		s.unsubscribe = scaler.Subscribe(s.inner, func() {
+			s.pushes.Add(1)
+			s.listeners.Notify()
+		})
+		s.pushes.Add(1) // any push until now went unheard
+	}
+	return func() {
+		s.subscription.Lock()
+		defer s.subscription.Unlock()
+		remove()
+		if unsubscribe := s.unsubscribe; unsubscribe != nil && s.listeners.Len() == 0 {
+			s.unsubscribe = nil
+			unsubscribe()
+		}
+	}
+}
+
+func (s *shared) Measure(ctx context.Context, req scaler.Request) (scaler.Reading, error) {
+	// Only the pushes before the question count, or a stream of them would
+	// leave it unanswered.
+	pushes := s.pushes.Load()
+	timeout := defaultCallTimeout
+	if deadline, ok := ctx.Deadline(); ok {
+		timeout = time.Until(deadline)
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for ctx.Err() == nil {
+		c, own := s.latest, false
+		if c != nil && c.answered && c.holds(req.Now, pushes) && c.fresh(req, s.maxAge) {
+			return c.serve(req.Now)
+		}
+		if c == nil || c.ctx.Err() != nil {
+			c, own = s.start(ctx, req, timeout), true
+		}
+		s.await(ctx, c)
+		switch {
+		case c.answered && (own || c.holds(req.Now, pushes)):
+			return c.serve(req.Now)
+		case own && ctx.Err() == nil:
+			return scaler.Reading{}, fmt.Errorf("shared scaler did not answer: %w", c.ctx.Err())
+		}
+	}
+	return scaler.Reading{}, ctx.Err()
+}
+
+// start begins a call that outlives ctx. s.mu is held.
+func (s *shared) start(ctx context.Context, req scaler.Request, timeout time.Duration) *call {
+	c := &call{pushes: s.pushes.Load(), first: req.Now, last: req.Now}
+	c.ctx, c.cancel = context.WithTimeout(context.WithoutCancel(ctx), timeout)
+	s.latest = c
+	req.LastPoll = s.lastPoll // to the inner scaler, the wrapper is the one caller
+	go s.run(c, req)
+	return c
+}
+
+func (s *shared) run(c *call, req scaler.Request) {
+	select {
+	case s.unreturned <- struct{}{}:
+	case <-c.ctx.Done():
+		return
+	}
+	var reading scaler.Reading
+	err := errExited
+	defer func() {
+		<-s.unreturned
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("shared scaler panicked: %v", cause)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		// A call that was given up says nothing about the backend to those who
+		// still have time. A socket can notice the deadline before ctx does.
+		if deadline, _ := c.ctx.Deadline(); c.ctx.Err() == nil && time.Now().Before(deadline) {
+			c.answered, c.reading, c.err = true, reading, err
+			s.lastPoll = req.Now
+			c.cancel()
+		}
+	}()
+	reading, err = s.inner.Measure(c.ctx, req)
+}
+
+var errExited = errors.New("shared scaler ended its goroutine")
+
+// await releases s.mu until c is over or ctx is done.
+func (s *shared) await(ctx context.Context, c *call) {
+	c.waiters++
+	s.mu.Unlock()
+	select {
+	case <-c.ctx.Done():
+	case <-ctx.Done():
+	}
+	s.mu.Lock()
+	if c.waiters--; c.waiters == 0 {
+		c.cancel()
+	}
+}
+
+// holds reports whether nothing is known to have changed since c began.
+func (c *call) holds(now time.Time, pushes uint64) bool {
+	change := c.reading.NextChange
+	return c.pushes >= pushes && (change.IsZero() || now.Before(change))
+}
+
+// fresh reports whether c is young enough for req.
+func (c *call) fresh(req scaler.Request, maxAge time.Duration) bool {
+	age := req.Now.Sub(c.first)
+	if age >= maxAge || c.last.Sub(req.Now) >= maxAge {
+		return false
+	}
+	if req.LastPoll.IsZero() || req.LastPoll.Before(c.first) {
+		return true
+	}
+	// The asker may have had this answer already. Polls jitter, so one that is
+	// nearer to the reading's end than the next will be counts as on it.
+	return !c.failed() && req.Now.Sub(req.LastPoll)/2 < maxAge-age
+}
+
+func (c *call) failed() bool {
+	unknown := func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }
+	return c.err != nil || unknown(c.reading.Value) ||
+		slices.ContainsFunc(c.reading.Metrics, func(m scaler.Metric) bool { return unknown(m.Value) })
+}
+
+func (c *call) serve(now time.Time) (scaler.Reading, error) {
+	if now.Before(c.first) {
+		c.first = now
+	}
+	if now.After(c.last) {
+		c.last = now
+	}
+	return c.reading, c.err
+}
