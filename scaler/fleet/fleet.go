@@ -1,0 +1,108 @@
+package fleet
+
+import (
+	"cmp"
+	"container/list"
+	"fmt"
+	"log/slog"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// Options configure a [Fleet]. The zero value is ready for use.
+type Options struct {
+	// WritesPerSecond limits calls to Scale over all members. The default is 50;
+	// math.Inf(1) lifts the limit.
+	WritesPerSecond float64
+	// WriteBurst is how many writes may go at once after a lull. The default is 100.
+	WriteBurst int
+	// WorkloadTimeout bounds one call to Status or Scale. The default is 10 seconds.
+	WorkloadTimeout time.Duration
+	// DryRun makes every member decide and never write. See [Fleet.SetDryRun].
+	DryRun bool
+	// Logger gets each write at Info, each failure at Warn and each decision at
+	// Debug. Without one, nothing is logged.
+	Logger *slog.Logger
+}
+
+// A Fleet is a set of autoscalers and the loop that runs them. Its methods are
+// safe for concurrent use.
+type Fleet struct {
+	timeout   time.Duration
+	log       *slog.Logger
+	epoch     time.Time
+	nudged    chan struct{} // tells the loop to look at the timers and queues again
+	observers atomic.Pointer[[]*observer]
+
+	// mu is never held while an autoscaler or the user's code is called.
+	mu        sync.Mutex
+	entries   map[string]*entry
+	members   int // entries that are not vacant
+	unstarted int // members that await their first evaluation of this run
+	dryRun    bool
+	run       *run // nil outside Run
+	timers    timers
+	limiter   *rate.Limiter
+	// urgent and routine hold the entries that wait to write.
+	urgent, routine list.List
+}
+
+// New returns an empty fleet. It starts nothing, and there is nothing to close.
+func New(opts Options) (*Fleet, error) {
+	switch {
+	case opts.WritesPerSecond < 0 || math.IsNaN(opts.WritesPerSecond):
+		return nil, fmt.Errorf("fleet: WritesPerSecond is %v; it must be positive, or 0 for the default", opts.WritesPerSecond)
+	case opts.WriteBurst < 0:
+		return nil, fmt.Errorf("fleet: WriteBurst is %d; it must be positive, or 0 for the default", opts.WriteBurst)
+	case opts.WorkloadTimeout < 0:
+		return nil, fmt.Errorf("fleet: WorkloadTimeout is %v; it must be positive, or 0 for the default", opts.WorkloadTimeout)
+	}
+	limit := min(rate.Limit(cmp.Or(opts.WritesPerSecond, 50)), rate.Inf)
+	return &Fleet{
+		timeout: cmp.Or(opts.WorkloadTimeout, 10*time.Second),
+		log:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+		epoch:   time.Now(),
+		nudged:  make(chan struct{}, 1),
+		entries: make(map[string]*entry),
+		dryRun:  opts.DryRun,
+		limiter: rate.NewLimiter(limit, cmp.Or(opts.WriteBurst, 100)),
+	}, nil
+}
+
+// SetDryRun switches the whole fleet's dry run on or off. Once it is on, queued
+// writes are dropped, and only those already under way finish. Once it is off,
+// the members that wanted a change are evaluated again soon, apart from those
+// with a dry run of their own.
+func (f *Fleet) SetDryRun(on bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.dryRun == on {
+		return
+	}
+	f.dryRun = on
+	now, resumed := f.now(), 0
+	for _, e := range f.entries {
+		switch {
+		case on:
+			f.dropWrite(e)
+		case e.decision.Changed() && !e.dryRun:
+			f.evaluateBy(e, now+e.stagger(resumed))
+			resumed++
+		}
+	}
+}
+
+// An instant is a reading of the monotonic clock, in a third of the room of a
+// time.Time.
+type instant = time.Duration
+
+const never instant = math.MaxInt64
+
+func (f *Fleet) now() instant { return time.Since(f.epoch) }
+
+// later returns t+d for a d that is not negative, without overflow.
+func later(t instant, d time.Duration) instant { return t + min(d, never-t) }

@@ -1,0 +1,295 @@
+package fleet
+
+import (
+	"cmp"
+	"container/list"
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/trimtab-go/trimtab/scaler"
+)
+
+// A Member is one autoscaler of a fleet.
+type Member struct {
+	// Config and Workload are required.
+	Config   scaler.Config
+	Workload scaler.Workload
+	// DryRun makes this member decide and never write.
+	DryRun bool
+	// Snapshot, if set, is restored when the key is new to the fleet. An update
+	// ignores it, because the member's own state is newer.
+	Snapshot *scaler.Snapshot
+}
+
+// An entry is a key's place in the fleet. It outlives a removed member until
+// that one's turn has ended, so a key that is added again never has two turns.
+type entry struct {
+	key string
+	// calledAt is when the workload call in progress began, plus one; else 0.
+	calledAt atomic.Int64
+
+	// setup orders Set, Remove and subscribing. It is taken before Fleet.mu.
+	setup       sync.Mutex
+	unsubscribe func()
+
+	// The rest is guarded by Fleet.mu.
+	member
+	holders int32  // callers that hold or want setup
+	version uint32 // changes when the work of a turn in progress becomes void
+	timer   int    // position in Fleet.timers, plus one; else 0
+	// endTurn is set during a turn, and turnEnded while someone waits for it.
+	endTurn   context.CancelFunc
+	turnEnded chan struct{}
+}
+
+// member is the part of an entry that goes on removal.
+type member struct {
+	autoscaler *scaler.Autoscaler // nil if the entry is vacant
+	workload   scaler.Workload
+	interval   time.Duration
+	decision   scaler.Decision
+	err        error
+
+	due       instant // of the next evaluation
+	restUntil instant // a push before this waits for it
+	retryAt   instant // no write before this
+	ticket    *list.Element
+
+	statusFailures, writeFailures int32
+
+	dryRun    bool
+	unstarted bool
+	updating  bool // Set has changed the autoscaler, and not yet the rest
+	pushed    bool // the next evaluation answers a push
+	wantWrite bool // decision is yet to be written
+	urgent    bool // which queue ticket belongs to
+	passed    bool // its turn to write came while it was busy
+}
+
+func (e *entry) vacant() bool { return e.autoscaler == nil }
+func (e *entry) busy() bool   { return e.endTurn != nil }
+
+// Set adds a member, or updates the one that has this key. A member that is
+// refused changes nothing; the error wraps those of [scaler.Config.Validate].
+//
+// A new member is evaluated at once, unless many are waiting to start: then
+// they are spread, by key, over at most one interval and at most 30 seconds. An
+// update keeps what [scaler.Autoscaler.Update] keeps, voids any decision that is
+// not yet being written, and is evaluated at once.
+func (f *Fleet) Set(key string, m Member) error {
+	if m.Workload == nil {
+		return fmt.Errorf("fleet: member %q has no Workload", key)
+	}
+	e := f.acquire(key)
+	defer f.release(e)
+
+	f.mu.Lock()
+	a := e.autoscaler
+	f.mu.Unlock()
+
+	var err error
+	if a == nil {
+		err = f.add(e, m)
+	} else {
+		err = f.update(e, a, m)
+	}
+	if err != nil {
+		return fmt.Errorf("fleet: member %q: %w", key, err)
+	}
+	return nil
+}
+
+func (f *Fleet) add(e *entry, m Member) error {
+	a, err := scaler.New(m.Config)
+	if err != nil {
+		return err
+	}
+	if m.Snapshot != nil {
+		if err := a.Restore(*m.Snapshot); err != nil {
+			return err
+		}
+	}
+	f.mu.Lock()
+	e.member = member{autoscaler: a, due: never, updating: true}
+	e.apply(m)
+	f.members++
+	f.mu.Unlock()
+
+	// Subscribing comes first, so that no push falls between it and the first poll.
+	defer func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		e.updating = false
+		f.begin(e, f.unstarted)
+	}()
+	f.syncSubscription(e)
+	return nil
+}
+
+func (f *Fleet) update(e *entry, a *scaler.Autoscaler, m Member) error {
+	// Without the hold, the new configuration could reach the old workload, or
+	// be written although it came with a dry run.
+	f.mu.Lock()
+	e.updating = true
+	f.mu.Unlock()
+
+	updated := false
+	defer func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if updated {
+			e.apply(m)
+		}
+		e.updating, e.pushed = false, false
+		f.evaluateBy(e, f.now())
+	}()
+	err := a.Update(m.Config)
+	updated = err == nil
+	return err
+}
+
+func (e *entry) apply(m Member) {
+	e.workload, e.dryRun = m.Workload, m.DryRun
+	e.interval = cmp.Or(m.Config.Interval, defaultInterval)
+	e.wantWrite, e.retryAt = false, 0
+	e.version++
+}
+
+// Remove takes a member out of the fleet, and leaves its workload as it is. It
+// cancels whatever the member is doing and waits for that to end: once it
+// returns nil, no call to the workload and no event for the member is in
+// progress, and none will start. An unknown key is no error.
+//
+// If ctx ends first, Remove returns an error that wraps ctx's. The member is
+// removed all the same, but its last call may still be running; call Remove
+// again to go on waiting.
+func (f *Fleet) Remove(ctx context.Context, key string) error {
+	ended := f.vacate(key)
+	if ended == nil {
+		return nil
+	}
+	select {
+	case <-ended:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("fleet: member %q is removed, but its last call has not returned: %w", key, ctx.Err())
+	}
+}
+
+// vacate returns a channel that closes when the entry's turn ends, if it has one.
+func (f *Fleet) vacate(key string) (ended <-chan struct{}) {
+	e := f.acquire(key)
+	defer f.release(e)
+
+	f.mu.Lock()
+	if !e.vacant() {
+		f.idle(e)
+		e.member = member{}
+		e.version++
+		f.members--
+	}
+	if e.busy() {
+		e.endTurn()
+		if e.turnEnded == nil {
+			e.turnEnded = make(chan struct{})
+		}
+		ended = e.turnEnded
+	}
+	f.mu.Unlock()
+
+	f.syncSubscription(e)
+	return ended
+}
+
+// Wake has the member poll all of its triggers and decide now, as if each had
+// pushed. It does not wait for that, and reports whether the key is known.
+func (f *Fleet) Wake(key string) bool {
+	a := f.autoscaler(key)
+	if a == nil {
+		return false
+	}
+	a.Wake()
+
+	// While Run starts, the fleet does not listen to every member yet.
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if e := f.entries[key]; e != nil && (e.unstarted || e.due == never && !e.busy()) {
+		f.push(e)
+	}
+	return true
+}
+
+// Reevaluate has the member read its workload's status and decide now, polling
+// only what is due. Call it when someone else has scaled the workload. It does
+// not wait, and reports whether the key is known.
+func (f *Fleet) Reevaluate(key string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	e := f.entries[key]
+	if e == nil || e.vacant() {
+		return false
+	}
+	f.push(e)
+	return true
+}
+
+func (f *Fleet) autoscaler(key string) *scaler.Autoscaler {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if e := f.entries[key]; e != nil {
+		return e.autoscaler
+	}
+	return nil
+}
+
+// acquire returns the key's entry, which may be vacant, with setup held.
+func (f *Fleet) acquire(key string) *entry {
+	f.mu.Lock()
+	e := f.entries[key]
+	if e == nil {
+		e = &entry{key: key}
+		f.entries[key] = e
+	}
+	e.holders++
+	f.mu.Unlock()
+	e.setup.Lock()
+	return e
+}
+
+func (f *Fleet) release(e *entry) {
+	e.setup.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	e.holders--
+	f.sweep(e)
+}
+
+// sweep forgets an entry that nothing needs any more. f.mu is held.
+func (f *Fleet) sweep(e *entry) {
+	if e.vacant() && !e.busy() && e.holders == 0 {
+		delete(f.entries, e.key)
+	}
+}
+
+// syncSubscription listens for pushes exactly while e has a member and the
+// fleet runs, since a subscription may hold a stream open. e.setup is held.
+func (f *Fleet) syncSubscription(e *entry) {
+	f.mu.Lock()
+	a, wanted := e.autoscaler, !e.vacant() && f.running()
+	f.mu.Unlock()
+
+	switch unsubscribe := e.unsubscribe; {
+	case wanted && unsubscribe == nil:
+		e.unsubscribe = a.OnPush(func() {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			f.push(e)
+		})
+	case !wanted && unsubscribe != nil:
+		e.unsubscribe = nil
+		unsubscribe()
+	}
+}

@@ -1,0 +1,132 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"time"
+)
+
+const (
+	// batch is how many turns the loop starts before it lets them run.
+	batch = 64
+	// shutdownGrace is how long cancelled turns have to end.
+	shutdownGrace = 2 * time.Second
+)
+
+// A run is one call of Run. Its variable fields are guarded by Fleet.mu.
+type run struct {
+	ctx      context.Context
+	stopping bool
+	turns    int
+	drained  chan struct{} // closed once it is stopping and has no turns
+}
+
+func (f *Fleet) running() bool { return f.run != nil && !f.run.stopping }
+
+// Run evaluates and scales the members until ctx is done. It then cancels what
+// is in progress, waits for that to end, and returns nil. Stopping changes no
+// count. If a workload or observer still has not returned after two seconds,
+// Run leaves it behind and returns an error that says so.
+//
+// The members stay, and Run may be called again, as when leadership comes back;
+// the time in between counts as unwatched. A second Run at the same time is an
+// error.
+func (f *Fleet) Run(ctx context.Context) error {
+	r := &run{ctx: ctx, drained: make(chan struct{})}
+	f.mu.Lock()
+	if f.run != nil {
+		f.mu.Unlock()
+		return errors.New("fleet: already running")
+	}
+	f.run = r
+	f.mu.Unlock()
+
+	keys := f.Keys()
+	for _, key := range keys {
+		f.resume(key, len(keys)-1)
+	}
+	f.loop(ctx)
+	return f.stop(r)
+}
+
+// Start is [Fleet.Run] under the name that makes a Fleet a controller-runtime
+// Runnable. A manager starts it once it is the leader.
+func (f *Fleet) Start(ctx context.Context) error { return f.Run(ctx) }
+
+func (f *Fleet) resume(key string, others int) {
+	e := f.acquire(key)
+	defer f.release(e)
+
+	f.mu.Lock()
+	a, interrupted := e.autoscaler, !e.decision.At.IsZero()
+	f.mu.Unlock()
+	if interrupted {
+		a.MarkUnwatched()
+	}
+	f.syncSubscription(e)
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if e.pushed {
+		others = 0
+	}
+	f.begin(e, others)
+}
+
+func (f *Fleet) loop(ctx context.Context) {
+	alarm := time.NewTimer(never)
+	defer alarm.Stop()
+	for ctx.Err() == nil {
+		f.mu.Lock()
+		next := min(f.startWrites(batch), f.startDue(batch))
+		f.mu.Unlock()
+
+		wait := next - f.now()
+		if wait <= 0 {
+			// Yielding keeps a backlog in the heap, where it is small and a wake
+			// can pass it, rather than in the runtime's queue of goroutines.
+			runtime.Gosched()
+			continue
+		}
+		alarm.Reset(wait)
+		select {
+		case <-ctx.Done():
+		case <-alarm.C:
+		case <-f.nudged:
+		}
+	}
+}
+
+func (f *Fleet) stop(r *run) error {
+	f.mu.Lock()
+	r.stopping = true
+	if r.turns == 0 {
+		close(r.drained)
+	}
+	for _, e := range f.entries {
+		f.idle(e)
+	}
+	f.mu.Unlock()
+
+	for _, key := range f.Keys() {
+		e := f.acquire(key)
+		f.syncSubscription(e)
+		f.release(e)
+	}
+	select {
+	case <-r.drained:
+	case <-time.After(shutdownGrace):
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.run = nil
+	for key, e := range f.entries {
+		if r.turns > 0 && e.busy() {
+			return fmt.Errorf("fleet: stopped, but %d calls ignore cancellation and still run, such as one for %q", r.turns, key)
+		}
+	}
+	return nil
+}
