@@ -1,0 +1,12 @@
+package kubetest
+
+import (
+	"os/exec"
+	"syscall"
+)
+
+// dieWithParent covers a test binary that panics, times out or is killed, and
+// so runs no cleanup.
+func dieWithParent(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+}
