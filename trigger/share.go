@@ -2,7 +2,6 @@ package trigger
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -31,6 +30,8 @@ const (
 // scaler's listeners. An asker that polls once every maxAge, or up to a third
 // sooner, never gets its previous reading again, so the polling interval is a
 // good maxAge. A failure is shared too, but reaches each asker only once.
+// [scaler.Autoscaler.Wake] is no push of s, and may be answered from the reading
+// at hand.
 //
 // One call is in flight at a time. It has as long as the asker who started it
 // had, or a minute, and is cancelled once nobody waits for it. No asker fails
@@ -149,7 +150,7 @@ func (s *shared) run(c *call, req scaler.Request) {
 	defer func() {
 		<-s.unreturned
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("shared scaler panicked: %v", cause)
+			err = fmt.Errorf("%w: %v", scaler.ErrPanic, cause)
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -164,7 +165,7 @@ func (s *shared) run(c *call, req scaler.Request) {
 	reading, err = s.inner.Measure(c.ctx, req)
 }
 
-var errExited = errors.New("shared scaler ended its goroutine")
+var errExited = fmt.Errorf("%w: the shared scaler ended its goroutine", scaler.ErrPanic)
 
 // await releases s.mu until c is over or ctx is done.
 func (s *shared) await(ctx context.Context, c *call) {

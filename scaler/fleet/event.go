@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -89,12 +90,18 @@ func (f *Fleet) notify(ctx context.Context, o *observer, event *Event) {
 func (f *Fleet) logEvent(ctx context.Context, event *Event) {
 	level, message := slog.LevelDebug, "decided"
 	switch event.Type {
+	case Decided:
+		for i := range event.Decision.Triggers {
+			if r := &event.Decision.Triggers[i]; r.Polled && r.Err != nil && !errors.Is(r.Err, scaler.ErrStarting) {
+				f.log.WarnContext(ctx, "trigger is unknown", "key", event.Key, "trigger", r.Name, "failures", r.Failures, "error", r.Err)
+			}
+		}
 	case Scaled:
 		level, message = slog.LevelInfo, "scaled"
 	case ScaleFailed:
-		level, message = slog.LevelWarn, "cannot scale"
+		level, message = slog.LevelWarn, "cannot scale the workload"
 	case StatusFailed:
-		level, message = slog.LevelWarn, "cannot read the status"
+		level, message = slog.LevelWarn, "cannot read the workload's status"
 	}
 	if !f.log.Enabled(ctx, level) {
 		return

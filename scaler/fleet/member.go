@@ -40,8 +40,8 @@ type entry struct {
 	holders int32  // callers that hold or want setup
 	version uint32 // changes when the work of a turn in progress becomes void
 	timer   int    // position in Fleet.timers, plus one; else 0
-	// endTurn is set during a turn, and turnEnded while someone waits for it.
-	endTurn   context.CancelFunc
+	busy    bool   // a turn is in progress
+	// turnEnded is set while someone waits for the turn.
 	turnEnded chan struct{}
 }
 
@@ -52,6 +52,9 @@ type member struct {
 	interval   time.Duration
 	decision   scaler.Decision
 	err        error
+	// ctx is that of the turns, and nil between those that are far apart.
+	ctx    context.Context
+	cancel context.CancelFunc
 
 	due       instant // of the next evaluation
 	restUntil instant // a push before this waits for it
@@ -70,7 +73,13 @@ type member struct {
 }
 
 func (e *entry) vacant() bool { return e.autoscaler == nil }
-func (e *entry) busy() bool   { return e.endTurn != nil }
+
+func (e *entry) cancelWork() {
+	if e.ctx != nil {
+		e.cancel()
+		e.ctx, e.cancel = nil, nil
+	}
+}
 
 // Set adds a member, or updates the one that has this key. A member that is
 // refused changes nothing; the error wraps those of [scaler.Config.Validate].
@@ -161,7 +170,8 @@ func (e *entry) apply(m Member) {
 // Remove takes a member out of the fleet, and leaves its workload as it is. It
 // cancels whatever the member is doing and waits for that to end: once it
 // returns nil, no call to the workload and no event for the member is in
-// progress, and none will start. An unknown key is no error.
+// progress, and none will start. Its polls are cancelled, and its scalers may be
+// closed. An unknown key is no error.
 //
 // If ctx ends first, Remove returns an error that wraps ctx's. The member is
 // removed all the same, but its last call may still be running; call Remove
@@ -191,8 +201,7 @@ func (f *Fleet) vacate(key string) (ended <-chan struct{}) {
 		e.version++
 		f.members--
 	}
-	if e.busy() {
-		e.endTurn()
+	if e.busy {
 		if e.turnEnded == nil {
 			e.turnEnded = make(chan struct{})
 		}
@@ -216,7 +225,7 @@ func (f *Fleet) Wake(key string) bool {
 	// While Run starts, the fleet does not listen to every member yet.
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if e := f.entries[key]; e != nil && (e.unstarted || e.due == never && !e.busy()) {
+	if e := f.entries[key]; e != nil && (e.unstarted || e.due == never && !e.busy) {
 		f.push(e)
 	}
 	return true
@@ -269,7 +278,7 @@ func (f *Fleet) release(e *entry) {
 
 // sweep forgets an entry that nothing needs any more. f.mu is held.
 func (f *Fleet) sweep(e *entry) {
-	if e.vacant() && !e.busy() && e.holders == 0 {
+	if e.vacant() && !e.busy && e.holders == 0 {
 		delete(f.entries, e.key)
 	}
 }

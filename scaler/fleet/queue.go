@@ -70,7 +70,7 @@ func (f *Fleet) startWrites(limit int) instant {
 		switch {
 		case limit == 0:
 			return f.now()
-		case e.busy() || e.updating || !e.wantWrite:
+		case e.busy || e.updating || !e.wantWrite:
 			// A newer decision is on its way. Nobody waits for it, and it comes
 			// back in at the front.
 			f.dequeue(e)

@@ -2,10 +2,11 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"time"
+
+	"github.com/trimtab-go/trimtab/scaler"
 )
 
 const (
@@ -31,14 +32,14 @@ func (f *Fleet) running() bool { return f.run != nil && !f.run.stopping }
 // Run leaves it behind and returns an error that says so.
 //
 // The members stay, and Run may be called again, as when leadership comes back;
-// the time in between counts as unwatched. A second Run at the same time is an
-// error.
+// the time in between counts as unwatched. A second Run at the same time returns
+// [scaler.ErrRunning].
 func (f *Fleet) Run(ctx context.Context) error {
 	r := &run{ctx: ctx, drained: make(chan struct{})}
 	f.mu.Lock()
 	if f.run != nil {
 		f.mu.Unlock()
-		return errors.New("fleet: already running")
+		return scaler.ErrRunning
 	}
 	f.run = r
 	f.mu.Unlock()
@@ -124,7 +125,7 @@ func (f *Fleet) stop(r *run) error {
 	defer f.mu.Unlock()
 	f.run = nil
 	for key, e := range f.entries {
-		if r.turns > 0 && e.busy() {
+		if r.turns > 0 && e.busy {
 			return fmt.Errorf("fleet: stopped, but %d calls ignore cancellation and still run, such as one for %q", r.turns, key)
 		}
 	}

@@ -63,8 +63,9 @@ func (f *Fleet) markStarted(e *entry) {
 	}
 }
 
-// idle takes e off the timers and the queues.
+// idle cancels e's work, and takes it off the timers and the queues.
 func (f *Fleet) idle(e *entry) {
+	e.cancelWork()
 	f.markStarted(e)
 	f.stopTimer(e)
 	f.dropWrite(e)
@@ -86,7 +87,7 @@ func (f *Fleet) evaluateBy(e *entry, t instant) {
 	}
 	e.due = min(e.due, t)
 	switch {
-	case e.busy() || e.updating:
+	case e.busy || e.updating:
 		// Whoever ends that calls again.
 	case e.due <= f.now():
 		f.startEvaluation(e) // not through the timers, which may have a backlog

@@ -31,7 +31,10 @@ func (f *Fleet) newTurn(e *entry) *turn {
 		fleet: f, run: f.run, entry: e, autoscaler: e.autoscaler, workload: e.workload, version: e.version,
 		next: later(f.now(), e.interval), // in case the user's code ends the goroutine
 	}
-	t.ctx, e.endTurn = context.WithCancel(f.run.ctx)
+	if e.ctx == nil {
+		e.ctx, e.cancel = context.WithCancel(f.run.ctx)
+	}
+	t.ctx, e.busy = e.ctx, true
 	f.run.turns++
 	return t
 }
@@ -174,7 +177,7 @@ func (t *turn) call(method func(context.Context) error) (err error) {
 		t.entry.calledAt.Store(0)
 		cancel()
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("workload panicked: %v", cause)
+			err = fmt.Errorf("%w: %v", scaler.ErrPanic, cause)
 		}
 	}()
 	return method(ctx)
@@ -193,8 +196,7 @@ func (t *turn) end() {
 	if e.autoscaler != t.autoscaler {
 		t.next, t.pushed = never, false // those were a removed member's
 	}
-	e.endTurn()
-	e.endTurn = nil
+	e.busy = false
 	if e.turnEnded != nil {
 		close(e.turnEnded)
 		e.turnEnded = nil
@@ -215,6 +217,11 @@ func (t *turn) end() {
 		if e.pushed || e.passed {
 			e.due, t.next = max(e.due, e.restUntil), max(t.next, e.restUntil)
 		}
+	}
+	// When a push cuts an evaluation short, a slow poll goes on, and the next
+	// evaluation follows at once to collect it. Otherwise a context is dead weight.
+	if min(e.due, t.next)-now > time.Second {
+		e.cancelWork()
 	}
 	f.evaluateBy(e, t.next)
 	f.sweep(e)

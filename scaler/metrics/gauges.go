@@ -61,8 +61,8 @@ func newGauges() gauges {
 				func(t *report) (float64, bool) { return oneIf(t.Basis == scaler.BasisFallback), true }),
 			trigger("failures", "Polls that have failed since the last good one.",
 				func(t *report) (float64, bool) { return float64(t.Failures), true }),
-			trigger("latency_seconds", "How long the trigger's last poll took.",
-				func(t *report) (float64, bool) { return t.Latency.Seconds(), t.Polled || t.Latency > 0 }),
+			trigger("latency_seconds", "How long the trigger's poll took. Absent if the latest decision did not poll it.",
+				func(t *report) (float64, bool) { return t.Latency.Seconds(), t.Polled }),
 		},
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/trimtab-go/trimtab/scaler"
@@ -165,7 +164,6 @@ func (p page) writeText(w *bytes.Buffer) {
 			fmt.Fprint(w, "  no decision yet\n\n")
 			continue
 		}
-		fmt.Fprintln(w, "  decided at", r.Decision.At.UTC().Format(time.RFC3339))
 		for line := range strings.Lines(r.Decision.Explain()) {
 			fmt.Fprintln(w, " ", oneLine(strings.TrimSuffix(line, "\n")))
 		}
