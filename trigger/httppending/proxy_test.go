@@ -1,0 +1,118 @@
+package httppending_test
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"testing"
+
+	"github.com/coder/websocket"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/trimtab-go/trimtab/trigger/httppending"
+)
+
+// A proxy is a counted gate on a real socket, with the default transport.
+type proxy struct {
+	*httppending.Gate
+	counter *httppending.Counter
+	server  *httptest.Server
+}
+
+func newProxy(t *testing.T, c httppending.GateConfig) proxy {
+	c.Timeout = 2 * patience
+	gate, err := httppending.NewGate(c)
+	require.NoError(t, err)
+	counter := httppending.NewCounter()
+	return proxy{gate, counter, serve(t, counter.Wrap(gate))}
+}
+
+func TestWaitingClientHangsUp(t *testing.T) {
+	for name, text := range map[string]string{
+		"no body":     plainGet,
+		"a body":      "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 4\r\n\r\nbody",
+		"half a body": "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 8\r\n\r\nbody",
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProxy(t, httppending.GateConfig{})
+			conn := dial(t, p.server, text)
+			await(t, 1, p.Waiting)
+			assert.Equal(t, 1, p.counter.InFlight())
+			conn.Close()
+			await(t, 0, p.counter.InFlight)
+			assert.Zero(t, p.Waiting())
+		})
+	}
+}
+
+func TestBodyThatIsStillArrivingWhenReleased(t *testing.T) {
+	p := newProxy(t, httppending.GateConfig{})
+	conn := dial(t, p.server, "POST / HTTP/1.0\r\nContent-Length: 8\r\n\r\nhalf")
+	await(t, 1, p.Waiting)
+	require.NoError(t, p.AddBackend(serve(t, http.HandlerFunc(echo)).URL))
+	await(t, 0, p.Waiting)
+	_, err := io.WriteString(conn, "done")
+	require.NoError(t, err)
+	got, err := io.ReadAll(conn)
+	require.NoError(t, err)
+	assert.Regexp(t, `(?s)^HTTP/1.0 200 .*\r\nhalfdone$`, string(got))
+}
+
+func TestWhatTheReplicaSees(t *testing.T) {
+	p := newProxy(t, httppending.GateConfig{Rewrite: func(pr *httputil.ProxyRequest) { pr.Out.Header.Add("Via", "gate") }})
+	require.NoError(t, p.AddBackend(serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintln(w, r.Host, r.RequestURI, r.Header["X-Forwarded-For"], r.Header["Via"], r.Header["Accept-Encoding"])
+	})).URL))
+	r := httptest.NewRequest(http.MethodGet, "/a%2Fb//c?q=x%26y", nil)
+	r.Host, r.RemoteAddr = "Shop.test:81", "127.0.0.1:1234"
+	r.Header.Set("X-Forwarded-For", "not to be trusted")
+	assert.Equal(t, served("Shop.test:81 /a%2Fb//c?q=x%26y [127.0.0.1] [gate] []\n"), callWith(p, r))
+}
+
+func TestStreamThatBreaksReleasesEverything(t *testing.T) {
+	p, crash := newProxy(t, httppending.GateConfig{}), make(chan struct{})
+	replica := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(w, "one")
+		w.(http.Flusher).Flush()
+		<-crash
+		panic(http.ErrAbortHandler)
+	}))
+	require.NoError(t, p.AddBackend(replica.URL))
+	resp, err := p.server.Client().Get(p.server.URL)
+	require.NoError(t, err)
+	defer resp.Body.Close()
+	stream := bufio.NewReader(resp.Body)
+	line, err := stream.ReadString('\n')
+	require.NoError(t, err)
+	assert.Equal(t, "one\n", line)
+
+	close(crash)
+	_, err = stream.ReadString('\n')
+	require.ErrorIs(t, err, io.ErrUnexpectedEOF, "a cut response must not look whole")
+	await(t, 0, p.counter.InFlight)
+	assert.NoError(t, p.Drain(cancelled(), replica.URL))
+}
+
+func cancelled() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}
+
+func TestWebSocketThroughTheGate(t *testing.T) {
+	p, replica := newProxy(t, httppending.GateConfig{}), serve(t, http.HandlerFunc(echoSocket))
+	require.NoError(t, p.AddBackend(replica.URL))
+	socket := openSocket(t, p.server)
+	require.ErrorIs(t, p.Drain(cancelled(), replica.URL), context.Canceled, "an open socket is not drained")
+	assertEchoes(t, socket)
+	assert.Equal(t, 1, p.counter.InFlight())
+
+	require.NoError(t, socket.Close(websocket.StatusNormalClosure, ""))
+	await(t, 0, p.counter.InFlight)
+	assert.NoError(t, p.Drain(cancelled(), replica.URL))
+}
