@@ -63,6 +63,7 @@ type Client struct {
 	target   func(float64) scaler.Target
 	timeout  time.Duration
 	pushes   bool
+	wakeGap  time.Duration
 	log      *slog.Logger
 
 	polledSpecs   atomic.Pointer[externalpb.GetMetricSpecResponse] // the last usable answer
@@ -105,6 +106,7 @@ func NewClient(cfg ClientConfig) (*Client, error) {
 		target:   scaler.AverageValue,
 		timeout:  cmp.Or(cfg.Timeout, defaultTimeout),
 		pushes:   cfg.Push,
+		wakeGap:  wakeGap,
 		log:      cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
 	}
 	if cfg.MetricType == scaler.TargetValue {

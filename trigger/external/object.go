@@ -1,10 +1,9 @@
 package external
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 	"maps"
 	"math"
 	"slices"
@@ -22,7 +21,7 @@ type ScaledObject struct {
 
 // Metadata is a trigger's metadata as the protocol carries it. A key that ends
 // in "FromEnv" holds the variable's value, which is often a credential, so
-// Metadata prints and logs as its keys alone.
+// that value is hidden when Metadata is printed, and in the errors of a call.
 //
 // Its methods follow KEDA's habits: space around a value is dropped, and an
 // empty value is the same as none. Their errors are [*MetadataError].
@@ -60,17 +59,31 @@ func (m Metadata) Target(key string, otherwise float64) (float64, error) {
 	return value, err
 }
 
-// Format prints the keys, whatever the verb.
-func (m Metadata) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, m.LogValue().String()) }
+// Format hides the values that came from the environment.
+func (m Metadata) Format(f fmt.State, verb rune) {
+	fmt.Fprintf(f, fmt.FormatString(f, verb), m.printable())
+}
 
-// LogValue returns the keys.
-func (m Metadata) LogValue() slog.Value { return slog.AnyValue(slices.Sorted(maps.Keys(m))) }
+// MarshalJSON hides the values that came from the environment.
+func (m Metadata) MarshalJSON() ([]byte, error) { return json.Marshal(m.printable()) }
+
+func (m Metadata) printable() map[string]string {
+	printable := maps.Clone(m)
+	for key := range printable {
+		if isSecret(key) {
+			printable[key] = redacted
+		}
+	}
+	return printable
+}
+
+func isSecret(key string) bool { return strings.HasSuffix(key, "FromEnv") }
 
 // redactor hides the values that came from the environment.
 func (m Metadata) redactor() *strings.Replacer {
 	var secrets []string
 	for key, value := range m {
-		if value = strings.TrimSpace(value); value != "" && strings.HasSuffix(key, "FromEnv") {
+		if value = strings.TrimSpace(value); value != "" && isSecret(key) {
 			quoted := strconv.Quote(value)
 			secrets = append(secrets, value, quoted[1:len(quoted)-1])
 		}

@@ -63,7 +63,7 @@ func (c *Client) startStreams() {
 			select {
 			case <-pushed:
 				c.listeners.Notify()
-				sleep(ctx, wakeGap)
+				sleep(ctx, c.wakeGap)
 			case <-ctx.Done():
 				return
 			}
