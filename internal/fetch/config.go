@@ -1,0 +1,135 @@
+package fetch
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// DefaultMaxResponseBytes is the limit on a body unless Config sets another.
+const DefaultMaxResponseBytes = 4 << 20
+
+// Config holds the fields that the HTTP triggers' configurations have in
+// common, under the same names. They are documented there.
+type Config struct {
+	URL              string
+	Header           http.Header
+	Params           url.Values
+	BearerToken      string
+	BearerTokenFile  string
+	Username         string
+	Password         string
+	TLS              *tls.Config
+	Transport        http.RoundTripper
+	MaxResponseBytes int64
+}
+
+// ParseURL reads an http or https address. Its errors do not quote the address,
+// which may hold a password or a key.
+func ParseURL(address string) (*url.URL, error) {
+	address = strings.TrimSpace(address)
+	scheme, _, _ := strings.Cut(strings.ToLower(address), "://")
+	if scheme != "http" && scheme != "https" {
+		return nil, errors.New("must begin with http:// or https://")
+	}
+	u, err := url.Parse(address)
+	switch {
+	case err != nil:
+		return nil, errors.New("is not a valid URL; check the host and port, and percent-encode special characters")
+	case u.Hostname() == "":
+		return nil, errors.New("has no host")
+	}
+	if _, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && err != nil {
+		return nil, errors.New("has a port above 65535")
+	}
+	// A request line cannot hold a space, and url.Parse leaves those of a query.
+	u.RawQuery = strings.ReplaceAll(u.RawQuery, " ", "%20")
+	return u, nil
+}
+
+// Origin returns the scheme, host and port of u: what identifies a server, and
+// all of an address that is safe to show.
+func Origin(u *url.URL) string {
+	defaultPort := ":80"
+	if u.Scheme == "https" {
+		defaultPort = ":443"
+	}
+	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
+}
+
+// Describe returns the [Origin] of an address that may not be valid.
+func Describe(address string) string {
+	u, err := ParseURL(address)
+	if err != nil {
+		return "(invalid)"
+	}
+	return Origin(u)
+}
+
+var headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
+
+// CheckHeader reports why a header cannot be sent, without quoting its value.
+func CheckHeader(name, value string) error {
+	if !headerName.MatchString(name) {
+		// Not quoted either: "Authorization: Bearer …" is a common mistake.
+		return errors.New("a header's name is empty, or holds a space, a colon or another character that HTTP forbids")
+	}
+	if strings.ContainsFunc(value, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }) {
+		return fmt.Errorf("the value of %s holds a line break or another control character", name)
+	}
+	return nil
+}
+
+// check returns every problem with c, whose URL is u, or nil if that is invalid.
+func (c Config) check(u *url.URL) (problems []error) {
+	problem := func(format string, args ...any) { problems = append(problems, fmt.Errorf(format, args...)) }
+
+	var authorizers []string
+	authorizer := func(field string, set bool) {
+		if set {
+			authorizers = append(authorizers, field)
+		}
+	}
+	authorizer("BearerToken", c.BearerToken != "")
+	authorizer("BearerTokenFile", c.BearerTokenFile != "")
+	authorizer("Username", c.Username != "")
+	authorizer("the user in the URL", u != nil && u.User != nil)
+	for _, name := range slices.Sorted(maps.Keys(c.Header)) {
+		authorizer("the Authorization header", strings.EqualFold(name, "Authorization"))
+		for _, value := range c.Header[name] {
+			if err := CheckHeader(name, strings.TrimSpace(value)); err != nil {
+				problem("Header: %w", err)
+			}
+		}
+	}
+	if len(authorizers) > 1 {
+		problem("%s: set only one, as a request has one Authorization header", strings.Join(authorizers, " and "))
+	}
+	if _, err := cleanToken(c.BearerToken); c.BearerToken != "" && err != nil {
+		problem("BearerToken: %w", err)
+	}
+	if c.Password != "" && c.Username == "" {
+		problem("Username: is required with a Password")
+	}
+	if strings.Contains(c.Username, ":") {
+		problem("Username: basic authentication allows no colon in it")
+	}
+	if c.TLS != nil && c.Transport != nil {
+		problem("TLS and Transport: set only one; a Transport has its own TLS settings")
+	}
+	if c.TLS != nil && u != nil && u.Scheme != "https" {
+		problem("TLS: has no effect unless the address begins with https://")
+	}
+	if c.MaxResponseBytes < 0 {
+		problem("MaxResponseBytes: must not be negative")
+	}
+	return problems
+}

@@ -1,0 +1,192 @@
+// Package fetch is the HTTP client of the triggers that poll a URL. It adds
+// credentials, bounds the response, stays on one server, and words errors so
+// that they are safe to log.
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const maxRedirects = 5
+
+// ErrTooLarge is wrapped by the error for a body past the limit.
+var ErrTooLarge = errors.New("the response is too large")
+
+// A Client sends requests to one server. It is safe for concurrent use.
+type Client struct {
+	origin   string
+	http     http.Client
+	own      *http.Transport // nil if the transport is the caller's
+	maxBytes int64
+	// These are functions because no verb of fmt prints what a closure holds.
+	base        func() url.URL
+	credentials func() *credentials
+}
+
+// New returns a client, or every problem with c. It dials nothing. urlField is
+// what the caller's own configuration calls the URL.
+func New(c Config, urlField string) (*Client, error) {
+	u, err := ParseURL(c.URL)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", urlField, err)
+	}
+	if err := errors.Join(append([]error{err}, c.check(u)...)...); err != nil {
+		return nil, err
+	}
+	cr := newCredentials(c, u)
+	client := &Client{
+		origin:      Origin(u),
+		http:        http.Client{Transport: c.Transport, CheckRedirect: SameServer},
+		maxBytes:    cmp.Or(c.MaxResponseBytes, DefaultMaxResponseBytes),
+		base:        func() url.URL { return url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath} },
+		credentials: func() *credentials { return cr },
+	}
+	if c.Transport == nil {
+		client.own = NewTransport(c.TLS)
+		client.http.Transport = client.own
+	}
+	return client, nil
+}
+
+// NewTransport returns a connection pool for many pollers of one server.
+func NewTransport(config *tls.Config) *http.Transport {
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+		TLSClientConfig:     config.Clone(),
+		TLSHandshakeTimeout: 30 * time.Second,
+		// The default of 2 would have most polls of a fleet dial afresh.
+		MaxIdleConnsPerHost:    100,
+		IdleConnTimeout:        90 * time.Second,
+		MaxResponseHeaderBytes: 256 << 10,
+		ForceAttemptHTTP2:      true,
+		// A poll that times out does not close an HTTP/2 connection, so without
+		// pings a dead one would be used until the kernel gave up on it.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+	}
+}
+
+// SameServer is a redirect policy that stays on the scheme, host and port of
+// the first request. Package http would drop Authorization on the way to
+// another domain, but not a key in any other header, nor a client certificate.
+func SameServer(req *http.Request, via []*http.Request) error {
+	if to := Origin(req.URL); to != Origin(via[0].URL) {
+		return fmt.Errorf("refused a redirect to another server, %s; check the credentials if that is a login page, or else use its address", to)
+	}
+	if len(via) > maxRedirects {
+		return fmt.Errorf("gave up after %d redirects", maxRedirects)
+	}
+	return nil
+}
+
+// Origin returns the server's [Origin].
+func (c *Client) Origin() string { return c.origin }
+
+// URL returns the configured address without its user and query, which Get and
+// PostForm add.
+func (c *Client) URL() *url.URL { return new(c.base()) }
+
+// Close closes the idle connections, unless the transport is the caller's.
+func (c *Client) Close() {
+	if c.own != nil {
+		c.own.CloseIdleConnections()
+	}
+}
+
+// Get asks for u. A status other than 200 is no error: see [Response.Err].
+func (c *Client) Get(ctx context.Context, u *url.URL) (*Response, error) {
+	return c.do(ctx, http.MethodGet, u, nil)
+}
+
+// PostForm is like Get, but sends an encoded form. The request may be repeated.
+func (c *Client) PostForm(ctx context.Context, u *url.URL, form string) (*Response, error) {
+	return c.do(ctx, http.MethodPost, u, strings.NewReader(form))
+}
+
+func (c *Client) do(ctx context.Context, method string, u *url.URL, form io.Reader) (*Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, u.String(), form)
+	if err != nil {
+		return nil, withoutURL(err)
+	}
+	cr := c.credentials()
+	if err := cr.addTo(req); err != nil {
+		return nil, err
+	}
+	if form != nil {
+		req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		req.Header["Idempotency-Key"] = nil // not sent, but allows a retry on a stale connection
+	}
+	r := &Response{redact: func(text string) string { return cr.redact(text, req) }}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return nil, r.Safe(withoutURL(err))
+	}
+	defer resp.Body.Close()
+	req = cmp.Or(resp.Request, req)
+	r.Status = resp.StatusCode
+
+	// The limit counts bytes after decompression.
+	r.Body, err = io.ReadAll(http.MaxBytesReader(nil, resp.Body, c.maxBytes))
+	if err == nil || r.Status != http.StatusOK { // then the status says more
+		return r, nil
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, fmt.Errorf("%w (over %d bytes)", ErrTooLarge, c.maxBytes)
+	}
+	return nil, r.Safe(fmt.Errorf("reading the response: %w", err))
+}
+
+// withoutURL drops the wrapper in which package http quotes the whole address.
+func withoutURL(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		return wrapper.Err
+	}
+	return err
+}
+
+// A Response is a server's whole answer.
+type Response struct {
+	Status int
+	Body   []byte
+
+	redact func(string) string
+}
+
+// Quote makes text from the response safe to show: one short line, without any
+// credential that the server has echoed.
+func (r *Response) Quote(text string) string { return oneLine(r.redact(text)) }
+
+// Safe returns err, or if its text is not safe to show, an error whose text is.
+func (r *Response) Safe(err error) error {
+	if safe := r.Quote(err.Error()); safe != err.Error() {
+		return errors.New(safe)
+	}
+	return err
+}
+
+// Err describes a status other than 200. It leaves out the body, which could be
+// any page of any service.
+func (r *Response) Err() error {
+	var advice string
+	switch r.Status {
+	case http.StatusOK:
+		return nil
+	case http.StatusUnauthorized, http.StatusForbidden:
+		advice = "; check the credentials and any tenant header"
+	case http.StatusNotFound:
+		advice = "; check the path in the address"
+	case http.StatusTooManyRequests:
+		advice = "; poll less often, or raise the server's limit"
+	}
+	return fmt.Errorf("HTTP %s%s", strings.TrimSpace(fmt.Sprint(r.Status, " ", http.StatusText(r.Status))), advice)
+}

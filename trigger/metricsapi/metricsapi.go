@@ -1,0 +1,175 @@
+package metricsapi
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/trimtab-go/trimtab/internal/fetch"
+	"github.com/trimtab-go/trimtab/internal/quantity"
+	"github.com/trimtab-go/trimtab/scaler"
+)
+
+const maxLocationLength = 1000
+
+// Format is the format of a response, and with it that of [Config.ValueLocation].
+type Format string
+
+const (
+	// JSON is the default. The location is a GJSON path, such as queues.0.depth
+	// or jobs.#, without multipaths and the modifiers @dig, @pretty and @tostr.
+	// See https://github.com/tidwall/gjson/blob/master/SYNTAX.md.
+	JSON Format = "json"
+	// YAML takes keys and list indexes joined by dots, such as queues.0.depth.
+	// A dot within a key is written \. instead.
+	YAML Format = "yaml"
+	// Prometheus is the text exposition format. The location is a selector as in
+	// PromQL, such as jobs{queue="mail",state!~"done|dead"}, that matches
+	// exactly one series.
+	Prometheus Format = "prometheus"
+)
+
+// Config says where a number is. URL and ValueLocation are required. Printed or
+// logged, a Config shows only the scheme, host and port.
+type Config struct {
+	// URL is fetched with GET. Redirects are followed only within its scheme,
+	// host and port.
+	URL string
+	// Format is that of the response, whatever its Content-Type.
+	Format Format
+	// ValueLocation says where in the response the number is.
+	ValueLocation string
+
+	// Header is sent with every request, and Params are added to the URL. An API
+	// key goes in one of them.
+	Header http.Header
+	Params url.Values
+	// BearerToken, or else the text of BearerTokenFile at the time of the
+	// request, or else Username and Password, make the Authorization header.
+	// Setting more than one is an error.
+	BearerToken, BearerTokenFile string
+	Username, Password           string
+
+	// TLS gives a private authority (RootCAs) or a client certificate.
+	TLS *tls.Config
+	// Transport, if set, replaces the scaler's own connection pool and TLS. Use
+	// it to share a pool among scalers, or for OAuth or signed requests.
+	Transport http.RoundTripper
+	// MaxResponseBytes bounds a response once decompressed. The default is 4 MiB.
+	MaxResponseBytes int64
+}
+
+// String leaves out whatever may be a credential.
+func (c Config) String() string { return "metricsapi.Config{" + fetch.Describe(c.URL) + "}" }
+
+// GoString is the same as String.
+func (c Config) GoString() string { return c.String() }
+
+// LogValue implements [slog.LogValuer] in the same way.
+func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
+
+// A Scaler is a [scaler.Scaler] that reads one number from one URL. It is safe
+// for concurrent use.
+type Scaler struct {
+	http     *fetch.Client
+	location string
+	extract  extractor
+}
+
+// An extractor finds the number in a body. Its errors quote none of the body:
+// whoever reads decisions need not be allowed to read the endpoint.
+type extractor func(body []byte) (float64, error)
+
+// New returns a scaler, or every problem with config. It dials nothing.
+func New(config Config) (*Scaler, error) {
+	client, clientErr := fetch.New(fetch.Config{
+		URL: config.URL, Transport: config.Transport, TLS: config.TLS,
+		Header: config.Header, Params: config.Params, MaxResponseBytes: config.MaxResponseBytes,
+		Username: config.Username, Password: config.Password,
+		BearerToken: config.BearerToken, BearerTokenFile: config.BearerTokenFile,
+	}, "URL")
+	location := strings.TrimSpace(config.ValueLocation)
+	extract, err := compile(config.Format, location)
+	if err := errors.Join(clientErr, err); err != nil {
+		return nil, err
+	}
+	return &Scaler{http: client, location: location, extract: extract}, nil
+}
+
+func compile(format Format, location string) (extractor, error) {
+	var parse func(location string) (extractor, error)
+	switch format {
+	case JSON, "":
+		parse = jsonPath
+	case YAML:
+		parse = yamlPath
+	case Prometheus:
+		parse = seriesSelector
+	default:
+		return nil, fmt.Errorf("Format: must be %s, %s or %s, not %q", JSON, YAML, Prometheus, format)
+	}
+	if location == "" {
+		return nil, errors.New("ValueLocation: is required")
+	}
+	if len(location) > maxLocationLength {
+		return nil, fmt.Errorf("ValueLocation: is longer than %d bytes", maxLocationLength)
+	}
+	extract, err := parse(location)
+	if err != nil {
+		return nil, fmt.Errorf("ValueLocation: %w", err)
+	}
+	return extract, nil
+}
+
+// Measure fetches the URL, waiting as long as ctx allows.
+func (s *Scaler) Measure(ctx context.Context, _ scaler.Request) (scaler.Reading, error) {
+	value, err := s.read(ctx)
+	if err != nil {
+		return scaler.Reading{}, fmt.Errorf("%s at %s: %w", s.location, s.http.Origin(), err)
+	}
+	return scaler.Reading{Value: value}, nil
+}
+
+func (s *Scaler) read(ctx context.Context) (float64, error) {
+	resp, err := s.http.Get(ctx, s.http.URL())
+	if errors.Is(err, fetch.ErrTooLarge) {
+		return 0, fmt.Errorf("%w; ask the endpoint for less", err)
+	}
+	if err != nil {
+		return 0, err
+	}
+	if err := resp.Err(); err != nil {
+		return 0, err
+	}
+	value, err := s.extract(bytes.TrimPrefix(resp.Body, []byte("\ufeff")))
+	if err == nil && (math.IsNaN(value) || math.IsInf(value, 0)) {
+		return 0, fmt.Errorf("the value is %v", value)
+	}
+	return value, err
+}
+
+// Close releases the scaler's idle connections, and leaves a [Config.Transport]
+// alone. It interrupts no poll. The error is always nil.
+func (s *Scaler) Close() error {
+	s.http.Close()
+	return nil
+}
+
+func parseQuantity(text string) (float64, error) {
+	value, err := quantity.Parse(text)
+	if err != nil {
+		return 0, notANumber("text") // err quotes the text
+	}
+	return value, nil
+}
+
+func notANumber(found string) error {
+	return fmt.Errorf(`the value is %s, not a number or a quantity such as "250m"`, found)
+}
