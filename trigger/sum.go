@@ -137,7 +137,9 @@ func (l *sumListener) follow(parts []sumPart) {
 	}
 }
 
-// Measure polls all parts at once, and adds up their readings.
+// Measure polls all parts at once, and adds up their readings. A part's
+// [scaler.Request.LastPoll] is moved back to span at least a second, and any polls
+// that the part has missed.
 func (s *Sum) Measure(ctx context.Context, req scaler.Request) (scaler.Reading, error) {
 	if err := ctx.Err(); err != nil {
 		return scaler.Reading{}, err

@@ -13,8 +13,14 @@ import (
 	"github.com/trimtab-go/trimtab/scaler"
 )
 
-// maxPartCalls bounds the goroutines lost to a part that ignores its context.
-const maxPartCalls = 64
+const (
+	// maxPartCalls bounds the goroutines lost to a part that ignores its context.
+	maxPartCalls = 64
+	// shortestPartSpan keeps parts from setting each other off. One part's push
+	// polls them all; asked about a mere instant, a busy one would find itself
+	// idle, and push in turn at its next request.
+	shortestPartSpan = time.Second
+)
 
 type sumPart struct {
 	name   string
@@ -84,7 +90,7 @@ func (p sumPart) poll(ctx context.Context, req scaler.Request, answer chan<- par
 			answer <- partAnswer{err: fmt.Errorf("panic: %v", v)}
 		}
 	}()
-	reading, err := p.scaler.Measure(ctx, p.memory.coverGap(req))
+	reading, err := p.scaler.Measure(ctx, p.memory.widen(req))
 	if err == nil {
 		err = checkFinite(reading)
 	}
@@ -111,8 +117,12 @@ type partMemory struct {
 	failing bool
 }
 
-// coverGap has a part that missed polls report on the time that they spanned.
-func (m *partMemory) coverGap(req scaler.Request) scaler.Request {
+// widen asks about at least the shortest span, and about the polls that the part
+// has missed.
+func (m *partMemory) widen(req scaler.Request) scaler.Request {
+	if latest := req.Now.Add(-shortestPartSpan); req.LastPoll.After(latest) {
+		req.LastPoll = latest
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.failing && m.at.Before(req.LastPoll) {

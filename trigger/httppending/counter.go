@@ -8,15 +8,16 @@ import (
 	"github.com/trimtab-go/trimtab/internal/push"
 )
 
-// A Counter counts the requests in flight for one workload. Make one with
-// [NewCounter]. It is safe for concurrent use, runs no goroutine, and needs no
-// closing.
+// A Counter counts the requests in flight for one workload. It is safe for
+// concurrent use, runs no goroutine, and needs no closing. A zero Counter works
+// too, and takes its age from its first use.
 //
 // Any number of readers may poll its scalers, each at its own pace: a reader
 // names its span in the [scaler.Request], and the counter keeps nothing for it.
 // Requests are timed with [time.Now], so to run a Counter in virtual time, use
 // testing/synctest.
 type Counter struct {
+	create    sync.Once
 	created   time.Time
 	listeners push.Listeners
 	writers   sync.Pool // of *hijackWatcher
@@ -30,7 +31,17 @@ type Counter struct {
 }
 
 // NewCounter returns a Counter that has seen no request.
-func NewCounter() *Counter { return &Counter{created: time.Now()} }
+func NewCounter() *Counter {
+	c := new(Counter)
+	c.epoch()
+	return c
+}
+
+// epoch returns the instant that the history counts from.
+func (c *Counter) epoch() time.Time {
+	c.create.Do(func() { c.created = time.Now() })
+	return c.created
+}
 
 // Wrap returns a handler that counts each request until next returns or panics.
 // If next hijacks the connection, the request also counts until that is closed.
@@ -57,7 +68,7 @@ func (c *Counter) InFlight() int {
 }
 
 func (c *Counter) begin() {
-	at := time.Since(c.created)
+	at := time.Since(c.epoch())
 	c.mu.Lock()
 	c.history.record(at, +1)
 	pushed := c.pushed
@@ -69,7 +80,7 @@ func (c *Counter) begin() {
 }
 
 func (c *Counter) end() {
-	at := time.Since(c.created)
+	at := time.Since(c.epoch())
 	c.mu.Lock()
 	c.history.record(at, -1)
 	c.mu.Unlock()

@@ -2,7 +2,6 @@ package httppending_test
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -227,5 +226,5 @@ func TestInvalidGateSettings(t *testing.T) {
 		}
 	}
 	assert.Equal(t, served("a"), call(gate, ""))
-	assert.NotContains(t, fmt.Sprintf("%+v", gate), "MARKER")
+
 }

@@ -101,7 +101,7 @@ func (r Route) compile() ([]placement, error) {
 		places, placeErr := rule.places()
 		conditions, headerErr := rule.conditions()
 		if err := errors.Join(placeErr, headerErr); err != nil {
-			return nil, fmt.Errorf("Rules[%d]: %w", i, err)
+			return nil, fmt.Errorf("in Rules[%d]: %w", i, err)
 		}
 		for _, p := range places {
 			placements = append(placements, placement{p, candidate{handler: r.Handler, conditions: conditions, name: r.Name}})
@@ -119,12 +119,12 @@ func (r Rule) places() ([]place, error) {
 		prefixes = []string{"/"}
 	}
 	var places []place
-	for i, pattern := range hosts {
+	for _, pattern := range hosts {
 		host, ok := parseHostPattern(pattern)
 		if !ok {
 			// A URL given by mistake may hold a password.
 			shown := pattern[strings.LastIndexByte(pattern, '@')+1:]
-			return nil, fmt.Errorf(`Hosts[%d]: %q is not an ASCII host name, an IP address, "*.name" or "*"`, i, shown)
+			return nil, fmt.Errorf(`host %q is not an ASCII name, an IP address, "*.name" or "*"`, shown)
 		}
 		for _, prefix := range prefixes {
 			places = append(places, place{host, strings.Trim(prefix, "/")})
@@ -139,10 +139,10 @@ func (r Rule) conditions() ([]condition, error) {
 		c := condition{header: http.CanonicalHeaderKey(h.Name), anyValue: h.Value == nil}
 		if !consistsOf(strings.ToLower(h.Name), alphanumeric+"!#$%&'*+-.^_`|~") {
 			// Not quoted: a whole "Authorization: ..." line is the likely mistake.
-			return nil, fmt.Errorf("Headers[%d]: Name is not a valid header name", i)
+			return nil, fmt.Errorf("the Name of Headers[%d] is not a valid header name", i)
 		}
 		if c.header == "Host" {
-			return nil, fmt.Errorf("Headers[%d]: match the Host header with Hosts", i)
+			return nil, errors.New("match the Host header with Hosts, not Headers")
 		}
 		if h.Value != nil {
 			c.value = *h.Value

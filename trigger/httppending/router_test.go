@@ -141,14 +141,14 @@ func TestInvalidRouteChangesNothing(t *testing.T) {
 		"needs a Handler":               {Name: "x", Rules: []rule{{}}},
 		"needs a rule":                  route("x"),
 		`route "kept" is given twice`:   route("kept", rule{}),
-		`Rules[1]: Hosts[0]: "a.*.b"`:   route("x", rule{}, hosts("a.*.b")),
+		`Rules[1]: host "a.*.b"`:        route("x", rule{}, hosts("a.*.b")),
 		`"*example.com" is not`:         route("x", hosts("*example.com")),
 		`"https://a" is not`:            route("x", hosts("https://a")),
 		`"a/" is not`:                   route("x", hosts("https://user:MARKER@a/")),
 		`"a b" is not`:                  route("x", hosts("a b")),
 		`":80" is not`:                  route("x", hosts(":80")),
 		`"bücher.test" is not an ASCII`: route("x", hosts("bücher.test")),
-		"Headers[0]: Name is not":       route("x", rule{Headers: headers{{Name: "Authorization: MARKER"}}}),
+		"Name of Headers[0] is not":     route("x", rule{Headers: headers{{Name: "Authorization: MARKER"}}}),
 		"Host header with Hosts":        route("x", rule{Headers: headers{{Name: "host"}}}),
 	} {
 		var rt httppending.Router

@@ -91,9 +91,10 @@ func (c *Counter) reading(value float64, since time.Duration) scaler.Reading {
 // present because a time that was stored or sent has lost its monotonic reading,
 // and the wall clock may have been set since the counter was created.
 func (c *Counter) span(req scaler.Request) (from, to time.Duration) {
+	epoch := c.epoch()
 	present := time.Now()
 	offset := func(t time.Time) time.Duration {
-		return present.Sub(c.created) + min(max(t.Sub(present), -farthest), farthest)
+		return present.Sub(epoch) + min(max(t.Sub(present), -farthest), farthest)
 	}
 	if req.Now.IsZero() {
 		req.Now = present

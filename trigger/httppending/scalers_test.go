@@ -103,7 +103,7 @@ func TestSpans(t *testing.T) {
 		serveFor(c, 6*time.Second)
 		time.Sleep(44 * time.Second)
 		now := time.Now()
-		ago := func(seconds time.Duration) time.Time { return now.Add(-seconds * time.Second) }
+		ago := func(seconds int) time.Time { return now.Add(-time.Duration(seconds) * time.Second) }
 		for _, tc := range []struct {
 			name string
 			req  scaler.Request
@@ -177,6 +177,16 @@ func TestRateActivity(t *testing.T) {
 		time.Sleep(time.Minute)
 		assert.Equal(t, active(0), r.poll(t), "a stream that is still open")
 		time.Sleep(time.Hour)
+	})
+}
+
+func TestZeroCounterStartsAtItsFirstUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c httppending.Counter
+		serveFor(&c, time.Second)
+		time.Sleep(time.Second)
+		r := reader{scaler: c.Concurrency()}
+		assert.Equal(t, active(0.5), r.poll(t))
 	})
 }
 
