@@ -51,6 +51,9 @@ func (a *Autoscaler) poll(ctx context.Context, now time.Time, status Status) (du
 	var urgent uint64
 	for first, interrupted := true, false; ; first = false {
 		due = a.decider.Due(due[:0], now, status)
+		if first {
+			a.abandonAllBut(due)
+		}
 		// One interruption is the limit, or a flood of pushes would never end this.
 		if (first || (!interrupted && a.awaiting(due, urgent))) && a.takePushes() {
 			urgent, interrupted = a.batch+1, !first
@@ -71,6 +74,18 @@ func (a *Autoscaler) poll(ctx context.Context, now time.Time, status Status) (du
 		case <-ctx.Done():
 		}
 		a.mu.Lock()
+	}
+}
+
+// abandonAllBut ends the polls that an earlier evaluation left behind and that
+// are no longer wanted, as when the workload has gone to sleep since.
+func (a *Autoscaler) abandonAllBut(due []Poll) {
+	for i := range a.slots {
+		if len(due) > 0 && due[0].Trigger == i {
+			due = due[1:]
+		} else {
+			a.slots[i].abandon()
+		}
 	}
 }
 

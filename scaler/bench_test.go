@@ -1,0 +1,91 @@
+package scaler_test
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/trimtab-go/trimtab/fallback"
+	"github.com/trimtab-go/trimtab/scaler"
+)
+
+// decisionLoop returns a function that makes the next decision of a
+// three-trigger autoscaler, already past the growth of its buffers.
+func decisionLoop(t testing.TB, window time.Duration, load func(step int) (float64, error)) func() {
+	d, err := scaler.NewDecider(scaler.Config{
+		Min: 1, Max: 5000, Fallback: fallback.AtLeast(3),
+		ScaleUp: scaler.Behavior{Window: &window}, ScaleDown: scaler.Behavior{Window: &window},
+		Triggers: []scaler.Trigger{
+			perReplica("queue", reads(0)),
+			{Name: "latency", Scaler: reads(0), Target: scaler.Value(1e6)},
+			{Name: "floor", Scaler: reads(0), Target: scaler.WhileActive(2)},
+		},
+	})
+	require.NoError(t, err)
+	var (
+		decision = scaler.Decision{Replicas: 10}
+		polls    []scaler.Poll
+		now      = epoch
+		step     int
+	)
+	next := func() {
+		step++
+		// A run of any length stays within the century that a Decider covers.
+		if now = now.Add(tick); step%(1<<27) == 0 {
+			now = epoch
+		}
+		status := scaler.Status{Replicas: decision.Replicas, Ready: decision.Replicas}
+		value, err := load(step)
+		polls = d.Due(polls[:0], now, status)
+		for i := range polls {
+			polls[i].Reading.Value, polls[i].Err = value, err
+		}
+		d.Decide(&decision, now, status, polls)
+	}
+	for range 5000 {
+		next()
+	}
+	return next
+}
+
+func noise() func(int) (float64, error) {
+	random := rand.New(rand.NewPCG(1, 2))
+	return func(int) (float64, error) { return float64(random.IntN(1000)), nil }
+}
+
+// falling is a window's worst case: no proposal displaces an earlier one.
+func falling(step int) (float64, error) { return float64(4000 - 2*(step%1000)), nil }
+
+func TestTheDecisionDoesNotAllocate(t *testing.T) {
+	next := decisionLoop(t, time.Hour, func(step int) (float64, error) {
+		if step%100 < 6 {
+			return 0, errDown
+		}
+		return falling(step)
+	})
+	assert.Zero(t, testing.AllocsPerRun(1, func() {
+		for range 3000 {
+			next()
+		}
+	}))
+}
+
+func BenchmarkDecide(b *testing.B) {
+	for _, load := range []struct {
+		name string
+		read func(int) (float64, error)
+	}{{"noise", noise()}, {"falling", falling}} {
+		for _, window := range []time.Duration{time.Minute, time.Hour} {
+			b.Run(load.name+"/window="+window.String(), func(b *testing.B) {
+				next := decisionLoop(b, window, load.read)
+				b.ReportAllocs()
+				for b.Loop() {
+					next()
+				}
+			})
+		}
+	}
+}
