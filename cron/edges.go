@@ -50,7 +50,11 @@ func (w *Window) CheckAlternation() error {
 	start, end := e.start.next(sampleStart), e.end.next(sampleStart)
 	for i := 0; i < sampleEdges && min(start, end) < sampleEnd; i++ {
 		if start == end {
-			return fmt.Errorf("start and end do not alternate: both fire on %s, and the end wins", show(start))
+			why := ""
+			if w.zone.offset(start) > w.zone.offset(start-1) {
+				why = ", when the clocks go forward"
+			}
+			return fmt.Errorf("start and end do not alternate: both fire on %s%s, and the end wins", show(start), why)
 		}
 		schedule, edge, other, verb, meanwhile := e.start, &start, end, "starts", "open"
 		if end < start {

@@ -61,7 +61,7 @@ func Compile(src string, names ...string) (f *Formula, err error) {
 	if strings.TrimSpace(f.source) == "" {
 		return nil, &Error{Message: "the formula is empty"}
 	}
-	// expr's checker has panicked on odd input before.
+	// The text may be anyone's, and expr's checker does not guard against panics.
 	defer func() {
 		if r := recover(); r != nil {
 			f, err = nil, &Error{Message: fmt.Sprintf("the formula cannot be compiled: %v", r)}
@@ -89,6 +89,9 @@ func (f *Formula) compile(names []string) error {
 	if err != nil {
 		return f.syntaxError(err, names)
 	}
+	if countNodes(tree.Node, maxNodes) > maxNodes {
+		return &Error{Message: fmt.Sprintf("the formula expands to more than %d nodes", maxNodes), cause: ErrLimit}
+	}
 	inputs, err := f.resolve(tree, names)
 	if err != nil {
 		return err
@@ -101,12 +104,12 @@ func (f *Formula) compile(names []string) error {
 	if err != nil {
 		return fromExpr(err)
 	}
-	switch result.Kind() {
-	case reflect.Float64, reflect.Int, reflect.String, reflect.Interface:
-	case reflect.Bool:
+	switch kind := result.Kind(); {
+	case isNumber(result), kind == reflect.String, kind == reflect.Interface:
+	case kind == reflect.Bool:
 		return &Error{Message: `the formula gives true or false, not a number; write "condition ? 1 : 0"`}
 	default:
-		return &Error{Message: fmt.Sprintf("the formula gives a %v, not a number", result)}
+		return &Error{Message: fmt.Sprintf("the formula gives %v, not a number", result)}
 	}
 	if t, ok := inputs.number(tree.Node); ok {
 		f.direct = t.eval

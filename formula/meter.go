@@ -60,9 +60,9 @@ func (m *meter) weighPattern(value any) (any, error) {
 		return nil, err
 	}
 	for _, instruction := range program.Inst {
-		m.spent += min(len(instruction.Rune), maxSteps) // "\pL" is a long table
-		if m.spent > maxSteps {
-			break
+		m.spent += len(instruction.Rune) // "\pL" is a long table
+		if err := m.check(); err != nil {
+			return nil, err
 		}
 	}
 	return value, m.square(len(program.Inst))
@@ -98,12 +98,26 @@ func (m *meter) visit(v reflect.Value, depth int) (err error) {
 	return m.check()
 }
 
-type nodeCounter int
+// maxNodes bounds a tree in which a node with two parents counts twice. The
+// parser counts it once, but each nested "?:" doubles the work of compiling.
+const maxNodes = 20_000
 
-func (c *nodeCounter) Visit(*ast.Node) { *c++ }
+type nodeCounter struct{ count, limit int }
 
-func countNodes(node ast.Node) int {
-	var c nodeCounter
-	ast.Walk(&node, &c)
-	return int(c)
+func (c *nodeCounter) Visit(*ast.Node) {
+	if c.count++; c.count > c.limit {
+		panic(c) // ast.Walk has no other way out
+	}
+}
+
+// countNodes counts no further than one past limit.
+func countNodes(node ast.Node, limit int) (count int) {
+	c := &nodeCounter{limit: limit}
+	defer func() {
+		if count = c.count; count > limit {
+			_ = recover()
+		}
+	}()
+	ast.Walk(&node, c)
+	return c.count
 }

@@ -47,11 +47,16 @@ func (f *Formula) run(values []float64) (float64, error) {
 	case nil:
 		return 0, noValue("nil")
 	}
-	// Sized integers come from bytes and from a duration's methods.
-	if v := reflect.ValueOf(out); v.CanConvert(reflect.TypeFor[float64]()) && v.Type().PkgPath() == "" {
+	if v := reflect.ValueOf(out); isNumber(v.Type()) {
 		return v.Convert(reflect.TypeFor[float64]()).Float(), nil
 	}
-	return 0, noValue("a %T, not a number", out)
+	return 0, noValue("%T, not a number", out)
+}
+
+// isNumber admits sized integers, such as a duration's Milliseconds, but not a
+// duration itself, whose unit would be a guess.
+func isNumber(t reflect.Type) bool {
+	return t.ConvertibleTo(reflect.TypeFor[float64]()) && t.PkgPath() == ""
 }
 
 func (e *evaluation) input(i int) any {
@@ -143,7 +148,7 @@ func (r *rewriter) charge(node *ast.Node) {
 			r.weigh(&n.Arguments[i])
 		}
 	case *ast.PredicateNode:
-		steps := countNodes(n.Node)
+		steps := countNodes(n.Node, math.MaxInt)
 		r.through(&n.Node, func(e *evaluation, value any) (any, error) {
 			e.spent += steps
 			return e.weigh(value)
@@ -178,7 +183,9 @@ func (r *rewriter) orderMap(node *ast.Node, function string) {
 	if function != "keys" && function != "values" && function != "toPairs" {
 		return
 	}
-	(*node).(*ast.BuiltinNode).Name = "toPairs"
+	// A new node, because a second visit replaces the old one with the hook.
+	ast.Patch(node, &ast.BuiltinNode{Name: "toPairs", Arguments: (*node).(*ast.BuiltinNode).Arguments})
+	r.done[*node] = *node
 	r.through(node, func(_ *evaluation, value any) (any, error) {
 		pairs := value.([][2]any)
 		slices.SortFunc(pairs, comparePairs)
