@@ -45,6 +45,9 @@ func (c *Client) Query(expr string, opts ...QueryOption) *Query {
 // String returns the expression.
 func (q *Query) String() string { return q.expr }
 
+// Client returns the client that made q, for asking the same server more.
+func (q *Query) Client() *Client { return q.client }
+
 // IgnoresNullValues reports whether q was made with [IgnoreNullValues].
 func (q *Query) IgnoresNullValues() bool { return q.ignoreNullValues }
 
