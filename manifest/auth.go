@@ -1,0 +1,133 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// An authentication is a TriggerAuthentication of either kind.
+type authentication struct {
+	// bindings are in rising precedence: a later one replaces an earlier.
+	bindings []binding
+	// unsupported names a source that cannot be read, if there is one.
+	unsupported string
+}
+
+// A binding says where one parameter comes from. Its kind is empty for a
+// variable, whose key is then the container.
+type binding struct{ parameter, kind, name, key string }
+
+// authentication reads doc, and reports its problems the first time only.
+func (l *load) authentication(doc *document) *authentication {
+	if a, ok := l.auths[doc]; ok {
+		return a
+	}
+	a := new(authentication)
+	l.auths[doc] = a
+	spec, _ := doc.open()
+	for _, source := range []struct{ key, kind string }{{"env", ""}, {"configMapTargetRef", kindConfigMap}, {"secretTargetRef", kindSecret}} {
+		for _, item := range spec.get(source.key).list() {
+			a.bindings = append(a.bindings, readBinding(item.mapping(), source.kind))
+		}
+	}
+	for _, key := range []string{
+		"podIdentity", "hashiCorpVault", "azureKeyVault", "gcpSecretManager", "awsSecretManager",
+		"boundServiceAccountToken", "oauth2", "filePath",
+	} {
+		f := spec.get(key)
+		if !f.present() || f.node.Value == "" && len(f.node.Content) == 0 || scalar(f.node, "provider") == "none" {
+			continue
+		}
+		a.unsupported = key
+		f.report.add(l.unresolvedSeverity(), f.line, f.path,
+			"is not a supported source of credentials: use secretTargetRef, configMapTargetRef or env", nil)
+	}
+	spec.done()
+	return a
+}
+
+func readBinding(m *mapping, kind string) binding {
+	b := binding{kind: kind, parameter: m.get("parameter").required().name(""), name: m.get("name").required().name("")}
+	if kind == "" {
+		b.key = m.get("containerName").name("")
+	} else {
+		b.key = m.get("key").required().name("")
+	}
+	m.done()
+	return b
+}
+
+// resolveAuth fills in s.Auth.
+func (s *TriggerSpec) resolveAuth() {
+	l, at := s.sources.load, s.Auth.whole
+	if !at.present() {
+		return
+	}
+	m := at.mapping()
+	ref := Ref{
+		APIVersion: kedaVersion, Namespace: s.Object.Namespace,
+		Kind: m.get("kind").oneOf(kindAuth, kindAuth, kindClusterAuth),
+		Name: m.get("name").required().name(""),
+	}
+	m.done()
+	if ref.Name == "" {
+		s.unresolved = ErrNotFound // already reported
+		return
+	}
+	namespace := ref.Namespace
+	if ref.Kind == kindClusterAuth {
+		ref.Namespace, namespace = "", cmp.Or(l.ClusterNamespace, "keda")
+	}
+	a, err := l.usableAuthentication(ref)
+	if err != nil {
+		s.cannotResolve(at, err)
+		return
+	}
+	bound := map[string]bool{}
+	for _, b := range slices.Backward(a.bindings) {
+		if bound[b.parameter] {
+			continue
+		}
+		bound[b.parameter] = true
+		value, err := s.sources.bound(b, namespace)
+		if err != nil {
+			s.cannotResolve(at, fmt.Errorf("parameter %s of %v: %w", b.parameter, ref, err))
+			continue
+		}
+		s.secrets = append(s.secrets, strings.TrimSpace(value))
+		s.Auth.values[b.parameter] = &field{node: &yaml.Node{Value: value}}
+	}
+}
+
+func (l *load) usableAuthentication(ref Ref) (*authentication, error) {
+	doc, err := l.fetch(ref)
+	if doc == nil {
+		doc = l.at[addressOf(ref)].doc // one with errors can still say why
+	}
+	if doc == nil {
+		return nil, err
+	}
+	a := l.authentication(doc)
+	switch {
+	case a.unsupported != "":
+		return nil, fmt.Errorf("%v uses %s, which is not supported: use secretTargetRef, configMapTargetRef or env", ref, a.unsupported)
+	case doc.report.errors > 0:
+		return nil, fmt.Errorf("%v has errors: fix those first", ref)
+	}
+	return a, nil
+}
+
+func (s *sources) bound(b binding, namespace string) (string, error) {
+	if b.kind != "" {
+		return s.load.value(b.kind, namespace, b.name, b.key)
+	}
+	value, err := s.variable(b.key, b.name)
+	if err == nil && value == "" {
+		err = fmt.Errorf("variable %s was %w in %v: add it to the container's env", b.name, ErrNotFound, s.target)
+	}
+	return value, err
+}

@@ -1,0 +1,141 @@
+package manifest
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/trimtab-go/trimtab/scaler"
+)
+
+// The effective configuration uses the names and units of a ScaledObject.
+type (
+	effectiveObject struct {
+		Ref
+		File string `json:"file"`
+		Line int    `json:"line"`
+		*effectiveScaling
+		Route *Route `json:"route,omitempty"`
+	}
+	effectiveScaling struct {
+		ScaleTarget     ScaleTarget         `json:"scaleTargetRef"`
+		Min             int                 `json:"minReplicaCount"`
+		Max             int                 `json:"maxReplicaCount"`
+		Idle            *int                `json:"idleReplicaCount,omitempty"`
+		IdleInterval    float64             `json:"pollingInterval"`
+		Interval        float64             `json:"awakePollingInterval"`
+		Cooldown        float64             `json:"cooldownPeriod"`
+		InitialCooldown float64             `json:"initialCooldownPeriod"`
+		Restore         bool                `json:"restoreToOriginalReplicaCount"`
+		Paused          bool                `json:"paused"`
+		PausedReplicas  *int                `json:"pausedReplicas,omitempty"`
+		PausedScaleIn   bool                `json:"pausedScaleIn"`
+		PausedScaleOut  bool                `json:"pausedScaleOut"`
+		ForceActivation bool                `json:"forceActivation"`
+		Fallback        *effectiveFallback  `json:"fallback,omitempty"`
+		ScaleUp         effectiveBehavior   `json:"scaleUp"`
+		ScaleDown       effectiveBehavior   `json:"scaleDown"`
+		Modifiers       *effectiveModifiers `json:"scalingModifiers,omitempty"`
+		Triggers        []effectiveTrigger  `json:"triggers"`
+	}
+	effectiveFallback struct {
+		FailureThreshold int    `json:"failureThreshold"`
+		Replicas         int    `json:"replicas"`
+		Behavior         string `json:"behavior"`
+	}
+	effectiveBehavior struct {
+		Window    float64           `json:"stabilizationWindowSeconds"`
+		Tolerance float64           `json:"tolerance"`
+		Select    string            `json:"selectPolicy"`
+		Policies  []effectivePolicy `json:"policies"`
+	}
+	effectivePolicy struct {
+		Type   string  `json:"type"`
+		Value  int     `json:"value"`
+		Period float64 `json:"periodSeconds"`
+	}
+	effectiveModifiers struct {
+		Name    string `json:"name"`
+		Formula string `json:"formula"`
+		effectiveTarget
+	}
+	effectiveTarget struct {
+		Type       scaler.TargetType `json:"metricType,omitempty"`
+		Amount     float64           `json:"target,omitempty"`
+		Activation float64           `json:"activationTarget"`
+	}
+	effectiveTrigger struct {
+		Name string `json:"name"`
+		Type string `json:"type"`
+		*effectiveTarget
+		Ignored        bool              `json:"ignored,omitempty"`
+		Cached         bool              `json:"useCachedMetrics"`
+		Settings       map[string]string `json:"metadata"`
+		AuthParameters []string          `json:"authParameters,omitempty"`
+	}
+)
+
+// MarshalJSON returns the configuration in effect, with defaults and without
+// secrets, in the names and units of a ScaledObject.
+func (o Object) MarshalJSON() ([]byte, error) {
+	e := effectiveObject{Ref: o.Ref, File: o.File, Line: o.Line, Route: o.Route}
+	if o.Scales() {
+		e.effectiveScaling = o.effectiveScaling()
+	}
+	return json.Marshal(e)
+}
+
+func (o *Object) effectiveScaling() *effectiveScaling {
+	c := o.Config
+	cooldown := valueOr(c.Cooldown, 5*time.Minute)
+	e := &effectiveScaling{
+		ScaleTarget: o.ScaleTarget, Min: c.Min, Max: c.Max, Idle: c.Idle,
+		IdleInterval: c.IdleInterval.Seconds(), Interval: c.Interval.Seconds(),
+		Cooldown: cooldown.Seconds(), InitialCooldown: valueOr(c.InitialCooldown, cooldown).Seconds(),
+		Restore: o.RestoreToOriginalReplicaCount, Fallback: o.fallback,
+		Paused: c.Pause.All || c.Pause.At != nil, PausedReplicas: c.Pause.At,
+		PausedScaleIn: c.Pause.ScaleDown, PausedScaleOut: c.Pause.ScaleUp, ForceActivation: c.ForceActive,
+		ScaleUp:   behaviorInEffect(c.ScaleUp, 0, effectivePolicy{"Pods", 4, 15}, effectivePolicy{"Percent", 100, 15}),
+		ScaleDown: behaviorInEffect(c.ScaleDown, 5*time.Minute, effectivePolicy{"Percent", 100, 15}),
+	}
+	for _, t := range o.Triggers {
+		shown := effectiveTrigger{Name: t.Name, Type: t.Type, Ignored: t.Ignored, Settings: t.Settings, AuthParameters: t.AuthParameters}
+		if i := slices.IndexFunc(c.Triggers, func(built scaler.Trigger) bool { return built.Name == t.Name }); i >= 0 {
+			shown.Cached = c.Triggers[i].Interval != 0
+			if c.Triggers[i].Target != (scaler.Target{}) {
+				shown.effectiveTarget = new(targetInEffect(c.Triggers[i]))
+			}
+		}
+		e.Triggers = append(e.Triggers, shown)
+	}
+	if last := c.Triggers[len(c.Triggers)-1]; o.formula != "" {
+		e.Modifiers = &effectiveModifiers{Name: last.Name, Formula: o.formula, effectiveTarget: targetInEffect(last)}
+	}
+	return e
+}
+
+func targetInEffect(t scaler.Trigger) effectiveTarget {
+	return effectiveTarget{Type: t.Target.Type(), Amount: t.Target.Amount(), Activation: t.Activation}
+}
+
+func behaviorInEffect(b scaler.Behavior, window time.Duration, policies ...effectivePolicy) effectiveBehavior {
+	e := effectiveBehavior{Window: valueOr(b.Window, window).Seconds(), Tolerance: valueOr(b.Tolerance, 0.1), Select: "Max"}
+	switch b.Select {
+	case scaler.SelectMin:
+		e.Select = "Min"
+	case scaler.SelectDisabled:
+		e.Select = "Disabled"
+	}
+	for _, p := range b.Policies {
+		typ := "Pods"
+		if p.Percent > 0 {
+			typ = "Percent"
+		}
+		e.Policies = append(e.Policies, effectivePolicy{typ, cmp.Or(p.Percent, p.Replicas), p.Period.Seconds()})
+	}
+	if len(e.Policies) == 0 {
+		e.Policies = policies
+	}
+	return e
+}

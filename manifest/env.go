@@ -1,0 +1,167 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// maxExpanded bounds the text that $(VAR) references may add to one container,
+// since each variable can double the one before.
+const maxExpanded = 1 << 20
+
+// sources is what the triggers of one object may read.
+type sources struct {
+	load         *load
+	target       Ref
+	environments map[string]*environment
+}
+
+// variable returns a variable of the target's container, or "" if it is not set.
+// An empty container is the first.
+func (s *sources) variable(container, name string) (string, error) {
+	env, ok := s.environments[container]
+	if !ok {
+		spec, err := s.container(container)
+		if err != nil {
+			return "", err
+		}
+		if s.environments == nil {
+			s.environments = map[string]*environment{}
+		}
+		env = newEnvironment(s, spec)
+		s.environments[container] = env
+	}
+	value, err := env.find(name)()
+	if errors.Is(err, errUnset) {
+		return "", nil
+	} else if err != nil {
+		return "", fmt.Errorf("variable %s: %w", name, err)
+	}
+	return value, nil
+}
+
+func (s *sources) container(name string) (*yaml.Node, error) {
+	doc, err := s.load.fetch(s.target)
+	if err != nil {
+		return nil, fmt.Errorf("reading the scale target's environment: %w", err)
+	}
+	for _, container := range items(dig(doc.node, "spec", "template", "spec", "containers")) {
+		if name == "" || scalar(container, "name") == name {
+			return container, nil
+		}
+	}
+	return nil, fmt.Errorf("container %q was %w in the pod template of %v: check the container's name", name, ErrNotFound, s.target)
+}
+
+var errUnset = errors.New("not set")
+
+// A variable is worked out when it is first needed, so that a Secret which no
+// trigger uses is never fetched.
+type variable func() (string, error)
+
+type environment struct {
+	*sources
+	imports  []*yaml.Node // envFrom
+	declared map[string]variable
+	expanded int
+}
+
+func newEnvironment(s *sources, container *yaml.Node) *environment {
+	e := &environment{sources: s, imports: items(dig(container, "envFrom")), declared: map[string]variable{}}
+	for _, entry := range items(dig(container, "env")) {
+		name := scalar(entry, "name")
+		if from := dig(entry, "valueFrom"); from != nil && scalar(entry, "value") == "" {
+			e.declared[name] = e.referenced(from, e.find(name))
+		} else {
+			e.declared[name] = e.literal(scalar(entry, "value"))
+		}
+	}
+	return e
+}
+
+// find returns a variable as of the entries that have been declared so far.
+func (e *environment) find(name string) variable {
+	if v, ok := e.declared[name]; ok {
+		return v
+	}
+	return func() (string, error) {
+		for _, source := range slices.Backward(e.imports) {
+			kind, ref := secretOrConfigMap(source, "secretRef", "configMapRef")
+			key, ok := strings.CutPrefix(name, scalar(source, "prefix"))
+			if !ok || ref == nil {
+				continue
+			}
+			object := Ref{APIVersion: "v1", Kind: kind, Namespace: e.target.Namespace, Name: scalar(ref, "name")}
+			if _, err := e.load.fetch(object); err != nil && !mayLack(ref, err) {
+				return "", err
+			}
+			if value, err := e.load.value(kind, object.Namespace, object.Name, key); !errors.Is(err, ErrNotFound) {
+				return value, err
+			}
+		}
+		return "", errUnset
+	}
+}
+
+func (e *environment) referenced(from *yaml.Node, earlier variable) variable {
+	return func() (string, error) {
+		kind, ref := secretOrConfigMap(from, "secretKeyRef", "configMapKeyRef")
+		if ref == nil {
+			return "", errUnset // a field of a pod, which a template does not have
+		}
+		value, err := e.load.value(kind, e.target.Namespace, scalar(ref, "name"), scalar(ref, "key"))
+		if mayLack(ref, err) {
+			return earlier()
+		}
+		return value, err
+	}
+}
+
+var reference = regexp.MustCompile(`\$\$|\$\([^)]+\)`)
+
+// literal expands $(NAME) as the kubelet does: from earlier variables only, with
+// $$ for a dollar, and leaving an unknown name as it is written.
+func (e *environment) literal(text string) variable {
+	earlier := map[string]variable{"$$": func() (string, error) { return "$", nil }}
+	for _, match := range reference.FindAllString(text, -1) {
+		if match != "$$" {
+			earlier[match] = e.find(match[2 : len(match)-1])
+		}
+	}
+	return sync.OnceValues(func() (string, error) {
+		var failure error
+		text := reference.ReplaceAllStringFunc(text, func(match string) string {
+			value, err := earlier[match]()
+			if errors.Is(err, errUnset) {
+				return match
+			}
+			if err == nil && len(value) > maxExpanded-e.expanded {
+				err = fmt.Errorf("$(VAR) references expand to more than the limit of %d MiB", maxExpanded>>20)
+			}
+			if err != nil {
+				failure = err
+				return ""
+			}
+			e.expanded += len(value)
+			return value
+		})
+		return text, failure
+	})
+}
+
+func secretOrConfigMap(n *yaml.Node, secretKey, configMapKey string) (kind string, ref *yaml.Node) {
+	if ref := dig(n, secretKey); ref != nil {
+		return kindSecret, ref
+	}
+	return kindConfigMap, dig(n, configMapKey)
+}
+
+func mayLack(ref *yaml.Node, err error) bool {
+	return errors.Is(err, ErrNotFound) && strings.EqualFold(scalar(ref, "optional"), "true")
+}

@@ -1,0 +1,194 @@
+package manifest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/trimtab-go/trimtab/internal/yamldoc"
+	"github.com/trimtab-go/trimtab/scaler"
+)
+
+// A Loader turns manifests into objects. It is safe for concurrent use as long
+// as its fields, and its Registry, do not change.
+type Loader struct {
+	// Types are the trigger types that manifests may use.
+	Types Registry
+	// Resolver, if set, fetches what a trigger refers to and the files do not
+	// hold. It is the only way in which loading reaches beyond the files.
+	Resolver Resolver
+	// AllowUnresolved loads an object although a credential or a variable cannot
+	// be had: it is missing, or comes from a source that is not supported. That
+	// is then a warning, and every poll of the trigger fails with the reason.
+	AllowUnresolved bool
+	// Namespace is that of an object that names none. The default is "default".
+	Namespace string
+	// ClusterNamespace holds the Secrets and ConfigMaps of every
+	// ClusterTriggerAuthentication. The default is "keda".
+	ClusterNamespace string
+	// HTTPCounter returns the scaler that measures an HTTPScaledObject's
+	// requests. If it is nil, or returns nil, every poll fails and says so.
+	HTTPCounter func(object Ref, metric HTTPMetric) scaler.Scaler
+}
+
+// A File holds YAML or JSON, with any number of objects of any kind.
+type File struct {
+	// Name is what problems call the file.
+	Name    string
+	Content io.Reader
+}
+
+// A Result is everything that one load found.
+type Result struct {
+	// Objects are those without an error, in the order of the files.
+	Objects []*Object
+	// Problems are in the order of the files, and then of their lines.
+	Problems []Problem
+}
+
+// Err joins the problems that are errors, each a [Problem], or returns nil.
+func (r *Result) Err() error {
+	var errs []error
+	for _, p := range r.Problems {
+		if p.Severity == SeverityError {
+			errs = append(errs, p)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Close closes every object.
+func (r *Result) Close() error {
+	var errs []error
+	for _, o := range r.Objects {
+		errs = append(errs, o.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// Load reads the files together, so that an object in one may refer to a Secret
+// in another. It reports every problem that it can find, and returns the good
+// objects beside the bad. It dials nothing; ctx is for the [Resolver].
+func (l *Loader) Load(ctx context.Context, files ...File) *Result {
+	run := newLoad(ctx, l)
+	for _, f := range files {
+		run.read(f.Name, f.Content)
+	}
+	return run.finish()
+}
+
+// LoadFiles is [Loader.Load] for files on disk. One that cannot be read is a
+// problem whose Err is an [*io/fs.PathError].
+func (l *Loader) LoadFiles(ctx context.Context, paths ...string) *Result {
+	run := newLoad(ctx, l)
+	for _, path := range paths {
+		f, err := os.Open(path)
+		if err != nil {
+			run.unreadable(path, err)
+			continue
+		}
+		run.read(path, f)
+		_ = f.Close() // it was only read
+	}
+	return run.finish()
+}
+
+// A load is one call of Load.
+type load struct {
+	*Loader
+	ctx       context.Context
+	reports   []*report
+	documents []*document
+	// at holds what can be referred to, from the files and from the Resolver.
+	at map[address]fetched
+	// auths holds the authentication objects that have been read.
+	auths map[*document]*authentication
+}
+
+func newLoad(ctx context.Context, l *Loader) *load {
+	return &load{Loader: l, ctx: ctx, at: map[address]fetched{}, auths: map[*document]*authentication{}}
+}
+
+func (l *load) newReport(file string) *report {
+	r := &report{file: file}
+	l.reports = append(l.reports, r)
+	return r
+}
+
+func (l *load) unreadable(name string, err error) {
+	l.newReport(name).add(SeverityError, 0, "", err.Error(), err)
+}
+
+func (l *load) read(name string, content io.Reader) {
+	if content == nil {
+		l.unreadable(name, errors.New("the File has no Content"))
+		return
+	}
+	documents, err := yamldoc.Read(content)
+	if err != nil {
+		l.unreadable(name, err)
+	}
+	for _, doc := range documents {
+		l.add(name, doc.Root, doc.Errors)
+	}
+}
+
+func (l *load) finish() *Result {
+	result := new(Result)
+	targets := l.foreignTargets()
+	for _, doc := range l.documents {
+		var o *Object
+		switch doc.ref.Kind {
+		case kindAuth, kindClusterAuth:
+			l.authentication(doc)
+			continue
+		case KindScaledObject:
+			o = l.scaledObject(doc)
+		case KindHTTPScaledObject:
+			o = l.httpScaledObject(doc)
+		case KindInterceptorRoute:
+			o = interceptorRoute(doc)
+		default:
+			continue
+		}
+		if o.Scales() {
+			targets.claim(doc, o.ScaleTarget.Ref)
+			validate(doc, o.Config)
+		}
+		if doc.report.errors == 0 {
+			result.Objects = append(result.Objects, o)
+		} else if err := o.Close(); err != nil {
+			doc.warnf("could not release the triggers: %v", err)
+		}
+	}
+	result.Problems = l.problems()
+	return result
+}
+
+// validate is the last net, mostly for what a type of the user's returned. The
+// loader's own checks come first, since they know the line.
+func validate(doc *document, c scaler.Config) {
+	if doc.report.errors > 0 {
+		return
+	}
+	if err := c.Validate(); err != nil {
+		doc.peek("spec").errorf("gives an invalid configuration: %v", err)
+	}
+}
+
+func (l *load) problems() (all []Problem) {
+	order := map[string]int{}
+	for _, r := range l.reports {
+		if _, seen := order[r.file]; !seen {
+			order[r.file] = len(order)
+		}
+		all = append(all, r.problems...)
+	}
+	slices.SortStableFunc(all, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(order[a.File], order[b.File]), cmp.Compare(a.Line, b.Line))
+	})
+	return all
+}

@@ -1,0 +1,108 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Severity says whether a [Problem] kept an object from loading.
+type Severity string
+
+// The severities.
+const (
+	SeverityError   Severity = "error"
+	SeverityWarning Severity = "warning"
+)
+
+// A Problem is something wrong with a manifest. It holds no credentials.
+type Problem struct { //nolint:errname // A warning is a Problem too.
+	Severity Severity `json:"severity"`
+	File     string   `json:"file"`
+	// Line counts from 1. It is 0 for a problem with the whole file.
+	Line int `json:"line,omitempty"`
+	// Object is the object at fault, if one could be told.
+	Object Ref `json:"object,omitzero"`
+	// Field is a path in the object, as in "spec.triggers[0].type", or empty.
+	Field string `json:"field,omitempty"`
+	// Message says what is wrong, and how to put it right.
+	Message string `json:"message"`
+	// Err is the cause, if it came from a file that could not be read, from the
+	// [Resolver], or is [ErrNotFound].
+	Err error `json:"-"`
+}
+
+// Error returns one line, as in "app.yaml:12: error: spec.maxReplicaCount: must
+// be at least 1, not 0".
+func (p Problem) Error() string {
+	place := p.File
+	switch {
+	case p.Line > 0 && place == "":
+		place = "line " + strconv.Itoa(p.Line)
+	case p.Line > 0:
+		place += ":" + strconv.Itoa(p.Line)
+	}
+	var parts []string
+	for _, part := range []string{place, string(p.Severity), p.Field, p.Message} {
+		if part != "" {
+			parts = append(parts, part)
+		}
+	}
+	return strings.Join(parts, ": ")
+}
+
+// Unwrap returns p.Err.
+func (p Problem) Unwrap() error { return p.Err }
+
+// A report collects the problems of one object.
+type report struct {
+	file     string
+	object   Ref
+	problems []Problem
+	errors   int
+}
+
+// maxProblems bounds the report on one object, which aliases could make vast.
+const maxProblems = 1000
+
+func (r *report) add(severity Severity, line int, path, message string, cause error) {
+	if severity == SeverityError {
+		r.errors++
+	}
+	switch n := len(r.problems); {
+	case n == maxProblems:
+		path, message = "", fmt.Sprintf("more than %d problems: fix these to see the rest", maxProblems)
+	case n > maxProblems:
+		if severity == SeverityError {
+			r.problems[maxProblems].Severity = SeverityError
+		}
+		return
+	}
+	r.problems = append(r.problems, Problem{
+		Severity: severity, File: r.file, Line: line, Object: r.object,
+		Field: oneLine(path), Message: oneLine(message), Err: cause,
+	})
+}
+
+func (r *report) hasError(path string) bool {
+	return slices.ContainsFunc(r.problems, func(p Problem) bool { return p.Severity == SeverityError && p.Field == path })
+}
+
+// oneLine keeps a manifest's text from breaking a line or steering a terminal.
+func oneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, clip(text, 1000))
+}
+
+func clip(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "…"
+}

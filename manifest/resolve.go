@@ -1,0 +1,101 @@
+package manifest
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/trimtab-go/trimtab/internal/yamldoc"
+)
+
+// A Resolver fetches the objects that triggers refer to, usually from a cluster.
+// It only fetches: the loader decides which object is needed and what it means.
+type Resolver interface {
+	// Fetch returns one object as JSON or YAML, just as the Kubernetes API serves
+	// it. ref is a TriggerAuthentication, ClusterTriggerAuthentication, Secret,
+	// ConfigMap or scale target. It is in the namespace of the object being
+	// loaded or, on behalf of the cluster kind, in [Loader.ClusterNamespace].
+	//
+	// For an object that does not exist, the error wraps [ErrNotFound]. An error's
+	// text ends up in a [Problem], so it holds no credentials.
+	//
+	// Fetch is safe for concurrent use, and returns promptly once ctx is done.
+	// One load fetches an object at most once, and does not change the bytes.
+	Fetch(ctx context.Context, ref Ref) ([]byte, error)
+}
+
+// ErrNotFound is wrapped by the error for an object, key or container that
+// something refers to and that does not exist.
+var ErrNotFound = errors.New("not found")
+
+type fetched struct {
+	doc *document
+	err error
+}
+
+// fetch looks in the files, and then asks the Resolver.
+func (l *load) fetch(ref Ref) (*document, error) {
+	found, ok := l.at[addressOf(ref)]
+	if !ok {
+		found.doc, found.err = l.ask(ref)
+		l.at[addressOf(ref)] = found
+	}
+	if found.err == nil && found.doc.report.errors > 0 {
+		return nil, fmt.Errorf("%v has errors: fix those first", ref)
+	}
+	return found.doc, found.err
+}
+
+func (l *load) ask(ref Ref) (*document, error) {
+	// A name with a slash could lead a resolver out of the namespace.
+	if ref.Name == "" || ref.Name == "." || ref.Name == ".." || strings.ContainsAny(ref.Name, `/\%`) {
+		return nil, fmt.Errorf("%q cannot be the name of a %s: give a plain name, in the object's own namespace", clip(ref.Name, 60), ref.Kind)
+	}
+	if l.Resolver == nil {
+		return nil, fmt.Errorf("%v was %w: check its name and namespace, and load its file together with this one", ref, ErrNotFound)
+	}
+	data, err := l.Resolver.Fetch(l.ctx, ref)
+	if errors.Is(err, ErrNotFound) {
+		return nil, fmt.Errorf("%v: %w: create it, or check the name", ref, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("fetching %v: %w", ref, err)
+	}
+	documents, err := yamldoc.Read(bytes.NewReader(data))
+	if err != nil || len(documents) != 1 || len(documents[0].Errors) > 0 || documents[0].Root.Kind != yaml.MappingNode {
+		return nil, fmt.Errorf("fetching %v: the resolver did not return one well-formed object", ref)
+	}
+	r := l.newReport(ref.String())
+	r.object = ref
+	root := documents[0].Root
+	return &document{mapping: field{node: root, line: root.Line, report: r}.mapping(), ref: ref}, nil
+}
+
+// value returns one entry of a Secret or ConfigMap.
+func (l *load) value(kind, namespace, name, key string) (string, error) {
+	doc, err := l.fetch(Ref{APIVersion: "v1", Kind: kind, Namespace: namespace, Name: name})
+	if err != nil {
+		return "", err
+	}
+	n, encoded := dig(doc.node, "stringData", key), false
+	if n == nil {
+		n, encoded = dig(doc.node, "data", key), kind == kindSecret
+	}
+	switch {
+	case n == nil:
+		return "", fmt.Errorf("key %q was %w in %v: add it, or correct the key", key, ErrNotFound, doc.ref)
+	case n.Kind != yaml.ScalarNode:
+		return "", fmt.Errorf("key %q of %v (%s:%d) is a map or a list: put the value in quotes", key, doc.ref, doc.report.file, n.Line)
+	case !encoded:
+		return scalar(n), nil
+	}
+	plain, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(scalar(n)), ""))
+	if err != nil {
+		return "", fmt.Errorf("key %q of %v (%s:%d) is not base64: encode it, or put it under stringData", key, doc.ref, doc.report.file, n.Line)
+	}
+	return string(plain), nil
+}

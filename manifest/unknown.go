@@ -1,0 +1,84 @@
+package manifest
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// unknown warns of a key that is none of the known ones at its level.
+func (f field) unknown(key string, known []string) {
+	if len(f.report.problems) > maxProblems {
+		return
+	}
+	if home := homeOf(f.report.object.Kind, key); home != "" && home+"."+key != indexes.ReplaceAllString(f.path, "[]") {
+		f.warnf("has no effect at this level: it belongs under %s", home)
+		return
+	}
+	if hint := didYouMean(key, known); hint != "" {
+		f.warnf("unknown key%s", hint)
+		return
+	}
+	f.warnf("unknown key, which has no effect: remove it")
+}
+
+var indexes = regexp.MustCompile(`\[\d+\]`)
+
+// homeOf returns the map in which a kind has this key, or "".
+func homeOf(kind, key string) string {
+	if strings.HasPrefix(key, annotationPrefix) {
+		return "metadata.annotations"
+	}
+	for _, level := range levels(kind) {
+		if slices.Contains(strings.Fields(level.keys), key) {
+			return level.path
+		}
+	}
+	return ""
+}
+
+type level struct{ path, keys string }
+
+// levels lists the keys that have only one sensible place in a kind.
+func levels(kind string) []level {
+	const behavior = "spec.advanced.horizontalPodAutoscalerConfig.behavior"
+	common := []level{{"metadata", "annotations labels"}}
+	switch kind {
+	case KindScaledObject:
+		return append(common, []level{
+			{"spec", "scaleTargetRef pollingInterval cooldownPeriod initialCooldownPeriod minReplicaCount maxReplicaCount idleReplicaCount fallback advanced triggers"},
+			{"spec.scaleTargetRef", "envSourceContainerName"},
+			{"spec.fallback", "failureThreshold replicas"},
+			{"spec.advanced", "restoreToOriginalReplicaCount horizontalPodAutoscalerConfig scalingModifiers"},
+			{"spec.advanced.scalingModifiers", "formula target activationTarget"},
+			{"spec.advanced.horizontalPodAutoscalerConfig", "behavior"},
+			{behavior, "scaleUp scaleDown"},
+			{behavior + ".scaleUp or scaleDown, beside policies", "stabilizationWindowSeconds selectPolicy tolerance"},
+			{behavior + ".scaleUp or scaleDown", "policies"},
+			{behavior + ".scaleUp or scaleDown, in an item of policies", "periodSeconds"},
+			{"spec.triggers[], beside type", "metricType useCachedMetrics authenticationRef"},
+		}...)
+	case KindHTTPScaledObject:
+		return append(common, []level{
+			{"spec", "hosts pathPrefixes headers scaleTargetRef replicas scaledownPeriod initialCooldownPeriod targetPendingRequests scalingMetric timeouts coldStartTimeoutFailoverRef"},
+			{"spec.scaleTargetRef", "service port portName"},
+			{"spec.replicas", "min max"},
+			{"spec.scalingMetric", "concurrency requestRate"},
+			{"spec.scalingMetric.concurrency or requestRate", "targetValue"},
+			{"spec.scalingMetric.requestRate", "window granularity"},
+			{"spec.timeouts", "conditionWait responseHeader"},
+		}...)
+	case KindInterceptorRoute:
+		return append(common, []level{
+			{"spec", "target rules scalingMetric timeouts coldStart staticRoutes"},
+			{"spec.target", "service port portName"},
+			{"spec.rules[]", "hosts paths headers"},
+			{"spec.scalingMetric", "concurrency requestRate"},
+			{"spec.scalingMetric.concurrency or requestRate", "targetValue"},
+			{"spec.scalingMetric.requestRate", "window granularity"},
+			{"spec.timeouts", "readiness request responseHeader"},
+			{"spec.coldStart", "fallback placeholder"},
+		}...)
+	}
+	return common
+}
