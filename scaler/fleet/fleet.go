@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"container/list"
 	"fmt"
 	"log/slog"
 	"math"
@@ -35,20 +34,20 @@ type Fleet struct {
 	timeout   time.Duration
 	log       *slog.Logger
 	epoch     time.Time
-	nudged    chan struct{} // tells the loop to look at the timers and queues again
+	nudged    chan struct{} // tells the loop to look at the timers and the queue again
 	observers atomic.Pointer[[]*observer]
 
 	// mu is never held while an autoscaler or the user's code is called.
-	mu        sync.Mutex
-	entries   map[string]*entry
-	members   int // entries that are not vacant
-	unstarted int // members that await their first evaluation of this run
-	dryRun    bool
-	run       *run // nil outside Run
-	timers    timers
-	limiter   *rate.Limiter
-	// urgent and routine hold the entries that wait to write.
-	urgent, routine list.List
+	mu           sync.Mutex
+	entries      map[string]*entry
+	members      int     // entries that are not vacant
+	crowdedUntil instant // see crowd
+	dryRun       bool
+	run          *run      // nil outside Run
+	timers       entryHeap // the free entries, by when they are due
+	queue        entryHeap // the free entries that wait to write
+	tickets      int64
+	limiter      *rate.Limiter
 }
 
 // New returns an empty fleet. It starts nothing, and there is nothing to close.
@@ -69,6 +68,8 @@ func New(opts Options) (*Fleet, error) {
 		nudged:  make(chan struct{}, 1),
 		entries: make(map[string]*entry),
 		dryRun:  opts.DryRun,
+		timers:  entryHeap{position: func(e *entry) *int32 { return &e.inTimers }},
+		queue:   entryHeap{position: func(e *entry) *int32 { return &e.inQueue }},
 		limiter: rate.NewLimiter(limit, cmp.Or(opts.WriteBurst, 100)),
 	}, nil
 }

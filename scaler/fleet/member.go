@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"container/list"
 	"context"
 	"fmt"
 	"sync"
@@ -37,10 +36,10 @@ type entry struct {
 
 	// The rest is guarded by Fleet.mu.
 	member
-	holders int32  // callers that hold or want setup
-	version uint32 // changes when the work of a turn in progress becomes void
-	timer   int    // position in Fleet.timers, plus one; else 0
-	busy    bool   // a turn is in progress
+	holders           int32  // callers that hold or want setup
+	version           uint32 // changes when the work of a turn in progress becomes void
+	inTimers, inQueue int32  // see entryHeap
+	busy              bool   // a turn is in progress
 	// turnEnded is set while someone waits for the turn.
 	turnEnded chan struct{}
 }
@@ -59,7 +58,7 @@ type member struct {
 	due       instant // of the next evaluation
 	restUntil instant // a push before this waits for it
 	retryAt   instant // no write before this
-	ticket    *list.Element
+	ticket    int64   // its place in the queue of writes, or 0
 
 	statusFailures, writeFailures int32
 
@@ -68,8 +67,6 @@ type member struct {
 	updating  bool // Set has changed the autoscaler, and not yet the rest
 	pushed    bool // the next evaluation answers a push
 	wantWrite bool // decision is yet to be written
-	urgent    bool // which queue ticket belongs to
-	passed    bool // its turn to write came while it was busy
 }
 
 func (e *entry) vacant() bool { return e.autoscaler == nil }
@@ -84,7 +81,7 @@ func (e *entry) cancelWork() {
 // Set adds a member, or updates the one that has this key. A member that is
 // refused changes nothing; the error wraps those of [scaler.Config.Validate].
 //
-// A new member is evaluated at once, unless many are waiting to start: then
+// A new member is evaluated at once, unless more than 50 come together: then
 // they are spread, by key, over at most one interval and at most 30 seconds. An
 // update keeps what [scaler.Autoscaler.Update] keeps, voids any decision that is
 // not yet being written, and is evaluated at once.
@@ -132,7 +129,9 @@ func (f *Fleet) add(e *entry, m Member) error {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		e.updating = false
-		f.begin(e, f.unstarted)
+		if f.running() {
+			f.begin(e, f.crowd())
+		}
 	}()
 	f.syncSubscription(e)
 	return nil
@@ -143,6 +142,7 @@ func (f *Fleet) update(e *entry, a *scaler.Autoscaler, m Member) error {
 	// be written although it came with a dry run.
 	f.mu.Lock()
 	e.updating = true
+	f.voidWrite(e)
 	f.mu.Unlock()
 
 	updated := false
@@ -163,7 +163,7 @@ func (f *Fleet) update(e *entry, a *scaler.Autoscaler, m Member) error {
 func (e *entry) apply(m Member) {
 	e.workload, e.dryRun = m.Workload, m.DryRun
 	e.interval = cmp.Or(m.Config.Interval, defaultInterval)
-	e.wantWrite, e.retryAt = false, 0
+	e.retryAt = 0
 	e.version++
 }
 

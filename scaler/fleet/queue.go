@@ -1,15 +1,16 @@
 package fleet
 
 import (
-	"container/list"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/trimtab-go/trimtab/scaler"
 )
 
-// Every method of Fleet in this file needs Fleet.mu held. The queues hold
-// entries and not decisions, so there is no old decision to write by mistake.
+// Every method of Fleet in this file needs Fleet.mu held. The queue holds entries
+// and not decisions, so there is no old decision to write by mistake. An entry
+// steps out of it while it is evaluated, and its ticket keeps its place.
 
 // urgentTries is how often a wake may fail before it loses its priority.
 // Otherwise enough broken workloads at zero would take every token.
@@ -22,65 +23,49 @@ func (e *entry) waking() bool {
 		slices.ContainsFunc(d.Steps, func(s scaler.Step) bool { return s.Reason == scaler.ReasonWake }))
 }
 
-func (f *Fleet) queue(urgent bool) *list.List {
-	if urgent {
-		return &f.urgent
+// rank is e's place in the queue: wakes first, and then by ticket.
+func (e *entry) rank() int64 {
+	if e.waking() {
+		return math.MinInt64 + e.ticket
 	}
-	return &f.routine
+	return e.ticket
 }
 
 // mayWriteNow takes a token for e, if there is one and nobody is ahead of e.
+// Otherwise e is left with a ticket.
 func (f *Fleet) mayWriteNow(e *entry) bool {
-	first := f.urgent.Len() == 0 && (f.routine.Len() == 0 || e.passed || e.waking())
-	return first && f.limiter.Allow()
+	if e.ticket == 0 {
+		f.tickets++
+		e.ticket = f.tickets
+	}
+	return (f.queue.Len() == 0 || e.rank() < f.queue.items[0].rank) && f.limiter.Allow()
 }
 
-// enqueue keeps the place that e has, unless its urgency has changed.
 func (f *Fleet) enqueue(e *entry) {
-	urgent := e.waking()
-	if e.ticket != nil && e.urgent == urgent {
-		return
+	if f.queue.set(e, e.rank()) {
+		f.nudge()
 	}
-	f.dequeue(e)
-	if e.passed {
-		e.ticket = f.queue(urgent).PushFront(e)
-	} else {
-		e.ticket = f.queue(urgent).PushBack(e)
-	}
-	e.urgent = urgent
-	f.nudge()
 }
 
-func (f *Fleet) dequeue(e *entry) {
-	if e.ticket != nil {
-		f.queue(e.urgent).Remove(e.ticket)
-		e.ticket = nil
-	}
+// voidWrite withdraws e's decision, and keeps its place for the next one.
+func (f *Fleet) voidWrite(e *entry) {
+	f.queue.remove(e)
+	e.wantWrite = false
 }
 
 func (f *Fleet) dropWrite(e *entry) {
-	f.dequeue(e)
-	e.wantWrite, e.passed = false, false
+	f.voidWrite(e)
+	e.ticket = 0
 }
 
 // startWrites starts up to limit queued writes, and returns when to try again.
 func (f *Fleet) startWrites(limit int) instant {
-	for ; f.urgent.Len()+f.routine.Len() > 0; limit-- {
-		e := f.queue(f.urgent.Len() > 0).Front().Value.(*entry)
-		switch {
-		case limit == 0:
-			return f.now()
-		case e.busy || e.updating || !e.wantWrite:
-			// A newer decision is on its way. Nobody waits for it, and it comes
-			// back in at the front.
-			f.dequeue(e)
-			e.passed = true
-		case f.limiter.Allow():
-			f.startWrite(e)
-		default:
+	for ; f.queue.Len() > 0; limit-- {
+		if limit == 0 || !f.limiter.Allow() {
 			seconds := (1 - f.limiter.Tokens()) / float64(f.limiter.Limit())
-			return f.now() + time.Duration(min(seconds, 3600)*float64(time.Second)) + 1
+			return f.now() + time.Duration(min(max(seconds, 0), 3600)*float64(time.Second)) + 1
 		}
+		f.startWrite(f.queue.items[0].entry)
 	}
 	return never
 }

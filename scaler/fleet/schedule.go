@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"container/heap"
 	"crypto/sha256"
 	"encoding/binary"
 	"time"
@@ -12,8 +11,9 @@ import (
 const (
 	// defaultInterval is that of scaler.Config.
 	defaultInterval = 15 * time.Second
-	// Members that start together are spread over staggerEach for each of them,
-	// up to maxStagger.
+	// Up to unstaggered members start at once. More are spread over staggerEach
+	// for each of them, up to maxStagger.
+	unstaggered = 50
 	staggerEach = 20 * time.Millisecond
 	maxStagger  = 30 * time.Second
 	// rest follows an evaluation that answered a push, so that a stream of
@@ -33,6 +33,9 @@ func (e *entry) phase() float64 {
 
 // stagger is how long e waits when it starts together with so many others.
 func (e *entry) stagger(others int) time.Duration {
+	if others < unstaggered {
+		return 0
+	}
 	span := min(time.Duration(others)*staggerEach, e.interval, maxStagger)
 	return time.Duration(e.phase() * float64(span))
 }
@@ -49,27 +52,25 @@ func (f *Fleet) begin(e *entry, others int) {
 	if !f.running() || e.vacant() {
 		return
 	}
-	if !e.unstarted {
-		e.unstarted = true
-		f.unstarted++
-	}
+	e.unstarted = true
 	f.evaluateBy(e, f.now()+e.stagger(others))
 }
 
-func (f *Fleet) markStarted(e *entry) {
-	if e.unstarted {
-		e.unstarted = false
-		f.unstarted--
-	}
+// crowd counts one more new member, and returns how many came with it: each
+// counts until staggerEach after the one before.
+func (f *Fleet) crowd() int {
+	now := f.now()
+	backlog := min(max(f.crowdedUntil-now, 0), maxStagger)
+	f.crowdedUntil = now + backlog + staggerEach
+	return int(backlog / staggerEach)
 }
 
-// idle cancels e's work, and takes it off the timers and the queues.
+// idle cancels e's work, and takes it off the timers and the queue.
 func (f *Fleet) idle(e *entry) {
 	e.cancelWork()
-	f.markStarted(e)
-	f.stopTimer(e)
+	f.timers.remove(e)
 	f.dropWrite(e)
-	e.due = never
+	e.due, e.unstarted = never, false
 }
 
 func (f *Fleet) push(e *entry) {
@@ -91,26 +92,8 @@ func (f *Fleet) evaluateBy(e *entry, t instant) {
 		// Whoever ends that calls again.
 	case e.due <= f.now():
 		f.startEvaluation(e) // not through the timers, which may have a backlog
-	default:
-		f.setTimer(e)
-	}
-}
-
-func (f *Fleet) setTimer(e *entry) {
-	if e.timer == 0 {
-		heap.Push(&f.timers, e)
-	} else {
-		f.timers[e.timer-1].due = e.due
-		heap.Fix(&f.timers, e.timer-1)
-	}
-	if e.timer == 1 {
+	case f.timers.set(e, int64(e.due)):
 		f.nudge()
-	}
-}
-
-func (f *Fleet) stopTimer(e *entry) {
-	if e.timer != 0 {
-		heap.Remove(&f.timers, e.timer-1)
 	}
 }
 
@@ -123,44 +106,13 @@ func (f *Fleet) nudge() {
 
 // startDue starts up to limit evaluations, and returns when the next is due.
 func (f *Fleet) startDue(limit int) instant {
-	for now := f.now(); len(f.timers) > 0; limit-- {
-		next := f.timers[0]
-		if next.due > now || limit == 0 {
-			return next.due
+	for now := f.now(); f.timers.Len() > 0; limit-- {
+		e := f.timers.items[0].entry
+		if e.due > now || limit == 0 {
+			return e.due
 		}
-		f.stopTimer(next.entry)
-		f.evaluateBy(next.entry, next.due)
+		f.timers.remove(e)
+		f.evaluateBy(e, e.due)
 	}
 	return never
-}
-
-// timers is a heap of entries by due time. It keeps a copy of the time, so that
-// comparing follows no pointer.
-type timers []timer
-
-type timer struct {
-	due   instant
-	entry *entry
-}
-
-func (t timers) Len() int           { return len(t) }
-func (t timers) Less(i, j int) bool { return t[i].due < t[j].due }
-
-func (t timers) Swap(i, j int) {
-	t[i], t[j] = t[j], t[i]
-	t[i].entry.timer, t[j].entry.timer = i+1, j+1
-}
-
-func (t *timers) Push(x any) {
-	e := x.(*entry)
-	*t = append(*t, timer{e.due, e})
-	e.timer = len(*t)
-}
-
-func (t *timers) Pop() any {
-	last := len(*t) - 1
-	e := (*t)[last].entry
-	(*t)[last] = timer{}
-	*t, e.timer = (*t)[:last], 0
-	return e
 }

@@ -34,7 +34,7 @@ func (f *Fleet) State(key string) (State, bool) {
 		Decision:     e.decision,
 		Err:          e.err,
 		FailedWrites: int(e.writeFailures),
-		Queued:       e.wantWrite,
+		Queued:       e.ticket != 0,
 		DryRun:       f.dryRun || e.dryRun,
 	}
 	if at := instant(e.calledAt.Load()); at != 0 && (f.now()-at)/2 >= f.timeout {

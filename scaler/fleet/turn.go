@@ -26,7 +26,7 @@ type turn struct {
 
 // newTurn makes e busy. f.mu is held.
 func (f *Fleet) newTurn(e *entry) *turn {
-	f.stopTimer(e)
+	f.timers.remove(e)
 	t := &turn{
 		fleet: f, run: f.run, entry: e, autoscaler: e.autoscaler, workload: e.workload, version: e.version,
 		next: later(f.now(), e.interval), // in case the user's code ends the goroutine
@@ -43,8 +43,8 @@ func (f *Fleet) newTurn(e *entry) *turn {
 func (f *Fleet) startEvaluation(e *entry) {
 	t, due := f.newTurn(e), e.due
 	t.pushed = e.pushed
-	e.due, e.pushed, e.wantWrite = never, false, false
-	f.markStarted(e)
+	e.due, e.pushed, e.unstarted = never, false, false
+	f.voidWrite(e)
 	go func() {
 		defer t.end()
 		if d, ok := t.evaluate(f.now() - due); ok && d.Changed() && t.claimWrite() {
@@ -173,15 +173,23 @@ func (t *turn) write(d *scaler.Decision) {
 func (t *turn) call(method func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(t.ctx, t.fleet.timeout)
 	t.entry.calledAt.Store(int64(t.fleet.now()) + 1)
+	returned := false
 	defer func() {
 		t.entry.calledAt.Store(0)
 		cancel()
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%w: %v", scaler.ErrPanic, cause)
+		} else if !returned {
+			// runtime.Goexit cannot be stopped, so this is all that the turn can still do.
+			t.autoscaler.MarkUnwatched()
+			t.record(func(e *entry) { e.err = errExited })
 		}
 	}()
-	return method(ctx)
+	err, returned = method(ctx), true
+	return err
 }
+
+var errExited = fmt.Errorf("%w: the workload ended its goroutine", scaler.ErrPanic)
 
 // ErrStuck is in [State.Err] while a call to the workload has run for twice
 // [Options.WorkloadTimeout]. The member does nothing until the call returns.
@@ -206,17 +214,17 @@ func (t *turn) end() {
 	}
 
 	now := f.now()
-	if e.wantWrite && f.running() {
+	if e.wantWrite {
 		f.enqueue(e)
-	} else {
-		f.dropWrite(e)
+	} else if e.version == t.version {
+		e.ticket = 0
+	}
+	if t.pushed {
+		e.restUntil = now + rest
 	}
 	// A member that was always busy would never be free for its queued write.
-	if t.pushed || e.passed {
-		e.restUntil = now + rest
-		if e.pushed || e.passed {
-			e.due, t.next = max(e.due, e.restUntil), max(t.next, e.restUntil)
-		}
+	if e.wantWrite || (t.pushed && e.pushed) {
+		e.due, t.next = max(e.due, now+rest), max(t.next, now+rest)
 	}
 	// When a push cuts an evaluation short, a slow poll goes on, and the next
 	// evaluation follows at once to collect it. Otherwise a context is dead weight.
