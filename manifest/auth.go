@@ -98,7 +98,11 @@ func (s *TriggerSpec) resolveAuth() {
 			s.cannotResolve(at, fmt.Errorf("parameter %s of %v: %w", b.parameter, ref, err))
 			continue
 		}
-		s.secrets = append(s.secrets, strings.TrimSpace(value))
+		text := strings.TrimSpace(value)
+		if text != "" && Placeholder(text) == text {
+			at.warnf("parameter %s looks like an unexpanded variable or placeholder, and is sent as it stands: check its source", b.parameter)
+		}
+		s.secrets = append(s.secrets, text)
 		s.Auth.values[b.parameter] = &field{node: &yaml.Node{Value: value}}
 	}
 }

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/trimtab-go/trimtab/scaler"
 )
@@ -38,6 +39,9 @@ type TriggerSpec struct {
 	// UnderFormula says that the object has a formula, whose target and
 	// activation replace those of every trigger but CPU and memory.
 	UnderFormula bool
+	// Interval is the time between the trigger's polls while the workload is
+	// awake. It is never shorter while it sleeps.
+	Interval time.Duration
 	// Metadata holds the trigger's metadata, and Auth the parameters that its
 	// authenticationRef leads to. Neither is nil.
 	Metadata, Auth *Params

@@ -80,6 +80,9 @@ func (l *load) buildTrigger(s *TriggerSpec) scaler.Trigger {
 	s.MetricType = scaler.TargetType(metricType.oneOf("", "AverageValue", "Value", "Utilization"))
 	cached := entry.get("useCachedMetrics")
 	isCached := cached.boolean()
+	if s.Interval = s.object.Config.Interval; isCached {
+		s.Interval = s.object.Config.IdleInterval
+	}
 	s.Metadata = readMetadata(s, entry.get("metadata").mapping())
 	s.Auth = newParams(s, entry.get("authenticationRef"))
 	s.Auth.isAuth = true
@@ -107,7 +110,7 @@ func (l *load) buildTrigger(s *TriggerSpec) scaler.Trigger {
 		metricType.errorf("Utilization is only for cpu and memory: write AverageValue or Value")
 	}
 	if isCached {
-		t.Interval = s.object.Config.IdleInterval
+		t.Interval = s.Interval
 		if kind != scaler.KindLoad {
 			cached.errorf("is not allowed for a %s trigger: remove it", s.Type)
 		}

@@ -15,8 +15,9 @@ import (
 )
 
 var (
-	placeholder = regexp.MustCompile(`\{\{.*?\}\}|\$\{[A-Za-z_][^}]*\}|\$\([A-Za-z_][\w.-]*\)|\$[A-Za-z_]\w*|<[A-Za-z_][\w .:/-]*>`)
-	decimal     = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
+	placeholder       = regexp.MustCompile(`\{\{.*?\}\}|\$\{[A-Za-z_][^}]*\}|\$\([A-Za-z_][\w.-]*\)|\$[A-Za-z_]\w*|<[A-Za-z_][\w .:/-]*>`)
+	lowerCaseVariable = regexp.MustCompile(`^\$[a-z]`)
+	decimal           = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
 )
 
 // Placeholder returns the first part of text that looks as if a tool or a person
@@ -112,9 +113,14 @@ func didYouMean(word string, known []string) string {
 
 // parseURL never quotes the user or the query, which may hold a credential.
 func parseURL(text string) (*url.URL, error) {
-	public, _, _ := strings.Cut(text[strings.LastIndex(text, "@")+1:], "?")
-	if found := Placeholder(public); found != "" {
-		return nil, unexpanded(found)
+	user, query := strings.LastIndex(text, "@"), strings.IndexAny(text+"?", "?#")
+	for _, at := range placeholder.FindAllStringIndex(text, -1) {
+		switch found := text[at[0]:at[1]]; {
+		case at[0] > user && at[1] <= query:
+			return nil, unexpanded(found)
+		case !lowerCaseVariable.MatchString(found): // OData's $filter is none
+			return nil, errors.New("the URL's user or query holds an unexpanded variable or placeholder: substitute it, or write a real $ as %24")
+		}
 	}
 	scheme, _, hasScheme := strings.Cut(strings.ToLower(text), "://")
 	u, err := url.Parse(text)
