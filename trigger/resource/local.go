@@ -26,9 +26,10 @@ type Local struct {
 	// Replicas lists the workload as it is now. It is required, must not block,
 	// and is called by one poll at a time.
 	Replicas func() []Replica
-	// Window is the least time that CPU use is averaged over, however many
-	// scalers poll and however often. A replica has no CPU sample until it has
-	// been watched for that long. The default is 10 seconds.
+	// Window is the least time that CPU use is averaged over. A caller that
+	// polls less often gets the mean since its own previous poll. A replica has
+	// no CPU sample until it has been watched for a Window. The default is 10
+	// seconds.
 	Window time.Duration
 
 	mu      sync.Mutex
@@ -108,13 +109,13 @@ func (l *Local) Pods(ctx context.Context, req scaler.Request) ([]Pod, error) {
 			return nil, fmt.Errorf("replica %q is listed twice", r.Name)
 		}
 		watches[id] = cmp.Or(l.watches[id], new(watch))
-		pods = append(pods, l.look(r, watches[id], req.Now))
+		pods = append(pods, l.look(r, watches[id], req))
 	}
 	l.watches = watches
 	return pods, nil
 }
 
-func (l *Local) look(r Replica, w *watch, now time.Time) Pod {
+func (l *Local) look(r Replica, w *watch, req scaler.Request) Pod {
 	pod := Pod{Name: r.Name, Phase: PhaseRunning, Containers: []Container{{Name: "main", Requests: r.Requests}}}
 	c, err := r.read()
 	if errors.Is(err, errExited) {
@@ -129,8 +130,13 @@ func (l *Local) look(r Replica, w *watch, now time.Time) Pod {
 
 	// The counters advance in real time, whatever time the request names. So
 	// spans are measured on the real clock, and then laid out back from now.
-	at := time.Now()
-	cores, span := w.record(at, c, r.Starting, cmp.Or(l.Window, defaultWindow))
+	at, now, window := time.Now(), req.Now, cmp.Or(l.Window, defaultWindow)
+	reach := window
+	if !req.LastPoll.IsZero() {
+		reach = max(reach, now.Sub(req.LastPoll))
+	}
+	w.record(at, c, r.Starting, window)
+	cores, span := w.mean(mark{at, c.cpu}, window, reach)
 	pod.Started = now.Add(w.began.Sub(at))
 	pod.Ready, pod.ReadyChanged = ReadyTrue, now.Add(w.changed.Sub(at))
 	if r.Starting {
