@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/trimtab-go/trimtab/scaler"
@@ -36,7 +35,7 @@ func checks() []check {
 		{"FailsWhenBackendIsDown", settled(checkOutage)},
 		{"Recovers", settled(checkRecovery)},
 		{"LeavesReadingsAlone", settled(checkImmutable)},
-		{"KeepsSecrets", settled(checkSecrets)},
+		{"KeepsSecrets", checkSecrets},
 		{"KeepsItsKind", checkKind},
 		{"SubscribesWithoutBlocking", checkSubscribe},
 		{"PushesToEveryListener", checkPush},
@@ -170,9 +169,15 @@ func checkImmutable(p *probe, r scaler.Reading) error {
 	return nil
 }
 
-func checkSecrets(p *probe, r scaler.Reading) error {
+func checkSecrets(p *probe) error {
 	if len(p.Secrets) == 0 {
 		return noLeverError("Secrets")
+	}
+	// Before the first poll, which may start goroutines that printing would race with.
+	printed := fmt.Sprintf("%+v", p.Scaler)
+	healthy, err := p.settle()
+	if err != nil {
+		return err
 	}
 	cancelled, err := p.pollAndCancel(0)
 	var down answer
@@ -184,10 +189,10 @@ func checkSecrets(p *probe, r scaler.Reading) error {
 	}
 	var errs []error
 	for _, output := range []struct{ where, text string }{
-		{"the reading", fmt.Sprintf("%+v", r)},
+		{"the reading", fmt.Sprintf("%+v", healthy.Reading)},
 		{"the error of a cancelled call", fmt.Sprintf("%+v", cancelled.err)},
 		{"the error of an outage", fmt.Sprintf("%+v %s", down.err, down.Note)},
-		{"the scaler when it is printed", fmt.Sprintf("%+v", p.Scaler)},
+		{"the scaler when it is printed", printed},
 	} {
 		if slices.ContainsFunc(p.Secrets, func(secret string) bool { return secret != "" && strings.Contains(output.text, secret) }) {
 			errs = append(errs, fmt.Errorf("a secret shows in %s", output.where))
@@ -208,101 +213,4 @@ func checkKind(p *probe) error {
 		return fmt.Errorf("the kind changed from %q to %q", before, after)
 	}
 	return nil
-}
-
-// A listener is one subscription to the scaler.
-type listener struct {
-	wakes atomic.Int64
-	stop  func()
-}
-
-func (p *probe) listen() (*listener, error) {
-	l := new(listener)
-	return l, within(p.prompt(), "OnPush", func() { l.stop = scaler.Subscribe(p.Scaler, func() { l.wakes.Add(1) }) })
-}
-
-// withListeners runs f with two listeners, and then stops them.
-func (p *probe) withListeners(f func(a, b *listener) error) error {
-	a, err := p.listen()
-	if err != nil {
-		return err
-	}
-	b, err := p.listen()
-	if err != nil {
-		return errors.Join(err, within(p.Patience, "stop", a.stop))
-	}
-	return errors.Join(f(a, b), within(p.Patience, "stop", a.stop), within(p.Patience, "stop", b.stop))
-}
-
-// pushTo pushes until l has been woken.
-func (p *probe) pushTo(l *listener, who string) error {
-	before := l.wakes.Load()
-	woken, err := eventually(p.Patience, func() (bool, error) {
-		if l.wakes.Load() > before {
-			return true, nil
-		}
-		return false, within(p.Patience, "Subject.Push", p.Push)
-	})
-	if err == nil && !woken {
-		err = fmt.Errorf("%s was not woken within %v; a wrapper needs an Unwrap method to pass pushes on", who, p.Patience)
-	}
-	return err
-}
-
-func checkSubscribe(p *probe) error {
-	var (
-		subscribers sync.WaitGroup
-		errs        [concurrentCallers]error
-	)
-	for i := range errs {
-		subscribers.Go(func() {
-			// withListeners then stops a for the second time.
-			errs[i] = p.withListeners(func(a, _ *listener) error { return within(p.Patience, "stop", a.stop) })
-		})
-	}
-	subscribers.Wait()
-	return cmp.Or(errs[:]...)
-}
-
-func checkPush(p *probe) error {
-	if p.Push == nil {
-		return noLeverError("Push")
-	}
-	for _, when := range []string{"", ", subscribed after all others had stopped,"} {
-		err := p.withListeners(func(a, b *listener) error {
-			return errors.Join(p.pushTo(a, "the first listener"+when), p.pushTo(b, "the second listener"+when))
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func checkStop(p *probe) error {
-	if p.Push == nil {
-		return noLeverError("Push")
-	}
-	return p.withListeners(func(stopped, kept *listener) error {
-		if err := p.pushTo(stopped, "the first listener"); err != nil {
-			return err
-		}
-		if err := within(p.Patience, "stop", func() { stopped.stop(); stopped.stop() }); err != nil {
-			return err
-		}
-		// Pushes from before the stop may still arrive, so wait for a quiet spell.
-		quiet, err := eventually(p.Patience, func() (bool, error) {
-			before := stopped.wakes.Load()
-			for range repeats {
-				if err := p.pushTo(kept, "once the first had stopped, the second listener"); err != nil {
-					return false, err
-				}
-			}
-			return stopped.wakes.Load() == before, nil
-		})
-		if err == nil && !quiet {
-			err = errors.New("a listener is still woken after its stop")
-		}
-		return err
-	})
 }

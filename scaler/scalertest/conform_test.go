@@ -150,10 +150,10 @@ func TestEachCheckCatchesItsDefects(t *testing.T) {
 			},
 		},
 		"KeepsSecrets": {
-			"in the reading":        reads(scaler.Reading{Value: 42, Note: "as " + secret}),
-			"error of an outage":    onError(scaler.Reading{}, fmt.Errorf("GET /?token=%s failed", secret)),
-			"error of a cancelled":  onError(scaler.Reading{}, errors.New(secret)),
-			"scaler when it is pri": func(d *defective) { d.token = secret },
+			"in the reading":      reads(scaler.Reading{Value: 42, Note: "as " + secret}),
+			"error of an outage":  onError(scaler.Reading{}, fmt.Errorf("GET /?token=%s failed", secret)),
+			"of a cancelled call": onError(scaler.Reading{}, errors.New(secret)),
+			"when it is printed":  func(d *defective) { d.token = secret },
 		},
 		"KeepsItsKind": {
 			`"disk" is none`: func(d *defective) { d.kind = func() scaler.Kind { return "disk" } },
@@ -220,9 +220,9 @@ func TestEachCheckCatchesItsDefects(t *testing.T) {
 
 func TestAnInvalidSubjectIsRefused(t *testing.T) {
 	for want, s := range map[string]Subject{
-		"no Scaler":    {Want: 1},
-		"Want is 0":    {Scaler: new(Scaler)},
-		"not be negat": {Scaler: new(Scaler), Want: 1, Patience: -1},
+		"no Scaler":       {Want: 1},
+		"Want is 0":       {Scaler: new(Scaler)},
+		"not be negative": {Scaler: new(Scaler), Want: 1, Patience: -1},
 	} {
 		_, err := newProbe(s)
 		assert.ErrorContains(t, err, want)

@@ -49,8 +49,8 @@ func TestADay(t *testing.T) {
 	sim.Until("09:00").Always(0, 0).Want(3)
 
 	queue.Fail(errors.New("the broker is down"))
-	sim.Until("09:02").Always(3, 3).WantReason(scaler.ReasonBlind)
-	sim.Until("09:03").Want(5)
+	sim.Until("09:02").Always(3, 3)
+	sim.Until("09:03").Want(5).WantReason(scaler.ReasonFallback)
 
 	queue.Set(1200)
 	sim.For(time.Minute).Want(12)

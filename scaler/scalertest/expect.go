@@ -122,6 +122,9 @@ func writeEvents(b *strings.Builder, events []event) {
 		text := e.note
 		if text == "" {
 			text = e.decision.String()
+			if e.decision.Blind && e.decision.Reason != scaler.ReasonBlind {
+				text += "; a trigger is blind"
+			}
 		}
 		fmt.Fprintf(b, "  %s  %s\n", e.at.Format(stampLayout), text)
 	}

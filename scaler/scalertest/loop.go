@@ -82,6 +82,9 @@ func (s *Sim) measure(t *scaler.Trigger, req scaler.Request) (reading scaler.Rea
 			err = fmt.Errorf("%w: %v", scaler.ErrPanic, r)
 		}
 	}()
+	if fake, ok := t.Scaler.(*Scaler); ok { // it never waits here, and a timer would cost more than the decision
+		return fake.Measure(s.ctx, req)
+	}
 	// The timeout is in real time, for a scaler that really waits.
 	ctx, cancel := context.WithTimeout(s.ctx, cmp.Or(t.Timeout, s.config.Timeout, pollTimeout))
 	defer cancel()
