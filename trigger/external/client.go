@@ -81,16 +81,17 @@ type Client struct {
 
 // NewClient checks cfg and returns a client, which the caller closes. It does not
 // connect: a server that is down makes readings unknown until it is up. An error
-// holds a [*scaler.FieldError].
+// joins a [*scaler.FieldError] for each problem.
 func NewClient(cfg ClientConfig) (*Client, error) {
-	if err := cfg.validate(); err != nil {
-		return nil, fmt.Errorf("external: %w", err)
+	creds, err := cfg.TLS.credentials()
+	if err := errors.Join(cfg.validate(), err); err != nil {
+		return nil, err
 	}
 	conn, release := cfg.Conn, func() error { return nil }
 	if conn == nil {
-		var err error
-		if conn, release, err = cmp.Or(cfg.Pool, new(Pool)).acquire(cfg.Address, cfg.TLS); err != nil {
-			return nil, fmt.Errorf("external: %w", err)
+		key := connKey{cfg.Address, cfg.TLS.digest()}
+		if conn, release, err = cmp.Or(cfg.Pool, new(Pool)).acquire(key, creds); err != nil {
+			return nil, err
 		}
 	}
 

@@ -13,7 +13,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/resolver"
 
@@ -31,7 +30,7 @@ type Pool struct {
 // A connKey holds a digest of the TLS settings, so that printing a Pool shows no key.
 type connKey struct {
 	address string
-	tls     [sha256.Size]byte // zero for plaintext
+	tls     [sha256.Size]byte
 }
 
 type sharedConn struct {
@@ -40,17 +39,12 @@ type sharedConn struct {
 }
 
 // acquire does no I/O: gRPC connects at the first call. release is called once.
-func (p *Pool) acquire(address string, secure *TLS) (conn *grpc.ClientConn, release func() error, err error) {
-	key := connKey{address: address}
-	if secure != nil {
-		key.tls = secure.digest()
-	}
-
+func (p *Pool) acquire(key connKey, creds credentials.TransportCredentials) (conn *grpc.ClientConn, release func() error, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	shared := p.conns[key]
 	if shared == nil {
-		if conn, err = newConn(address, secure); err != nil {
+		if conn, err = newConn(key.address, creds); err != nil {
 			return nil, nil, err
 		}
 		if p.conns == nil {
@@ -78,15 +72,7 @@ func (p *Pool) release(key connKey) error {
 	return nil
 }
 
-func newConn(address string, secure *TLS) (*grpc.ClientConn, error) {
-	creds := insecure.NewCredentials()
-	if secure != nil {
-		config, err := secure.config()
-		if err != nil {
-			return nil, &scaler.FieldError{Field: "TLS", Err: err}
-		}
-		creds = credentials.NewTLS(config)
-	}
+func newConn(address string, creds credentials.TransportCredentials) (*grpc.ClientConn, error) {
 	conn, err := grpc.NewClient(address,
 		grpc.WithTransportCredentials(creds),
 		// Spread calls over the replicas behind a name, as KEDA does, and spare

@@ -8,6 +8,11 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/trimtab-go/trimtab/scaler"
 )
 
 // TLS secures a client's connection. The zero value asks for TLS 1.2 or later,
@@ -41,32 +46,37 @@ func (t TLS) LogValue() slog.Value {
 	)
 }
 
-func (t TLS) config() (*tls.Config, error) {
+// credentials are plaintext for a nil t.
+func (t *TLS) credentials() (credentials.TransportCredentials, error) {
+	if t == nil {
+		return insecure.NewCredentials(), nil
+	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: t.ServerName, InsecureSkipVerify: t.InsecureSkipVerify}
+	var errs []error
 	if t.CA != "" {
-		roots, err := x509.SystemCertPool()
-		if err != nil {
-			roots = x509.NewCertPool() // a system without roots can still trust CA
+		var err error
+		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+			config.RootCAs = x509.NewCertPool() // a system without roots can still trust CA
 		}
-		if !roots.AppendCertsFromPEM([]byte(t.CA)) {
-			return nil, errors.New("the CA holds no PEM certificate; give the text, not a file's name")
+		if !config.RootCAs.AppendCertsFromPEM([]byte(t.CA)) {
+			errs = append(errs, &scaler.FieldError{Field: "TLS.CA", Err: errors.New("holds no PEM certificate: give the text, not a file's name")})
 		}
-		config.RootCAs = roots
 	}
-	if (t.Cert == "") != (t.Key == "") {
-		return nil, errors.New("a client certificate and its key must be given together")
-	}
-	if t.Cert != "" {
+	if t.Cert != "" || t.Key != "" {
 		pair, err := tls.X509KeyPair([]byte(t.Cert), []byte(t.Key))
 		if err != nil {
-			return nil, fmt.Errorf("the client certificate and key: %w", err)
+			errs = append(errs, &scaler.FieldError{Field: "TLS.Cert", Err: fmt.Errorf("must be a PEM certificate, together with its key: %w", err)})
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
-	return config, nil
+	return credentials.NewTLS(config), errors.Join(errs...)
 }
 
-func (t TLS) digest() [sha256.Size]byte {
+// digest is zero for a nil t.
+func (t *TLS) digest() (sum [sha256.Size]byte) {
+	if t == nil {
+		return sum
+	}
 	type fields TLS // without the Format method
-	return sha256.Sum256(fmt.Appendf(nil, "%#v", fields(t)))
+	return sha256.Sum256(fmt.Appendf(nil, "%#v", fields(*t)))
 }
