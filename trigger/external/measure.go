@@ -47,15 +47,20 @@ func (c *Client) read(ctx context.Context, req scaler.Request) (scaler.Reading, 
 	if err != nil {
 		return scaler.Reading{}, err
 	}
+	// The other calls go out together, so a reading takes two round trips.
+	var active *externalpb.IsActiveResponse
 	metrics := make([]scaler.Metric, len(specs))
-	errs := make([]error, len(specs))
-	inParallel(len(specs), func(i int) { metrics[i], errs[i] = c.metric(ctx, specs[i]) })
+	errs := make([]error, len(specs)+1)
+	inParallel(len(errs), func(i int) {
+		var err error
+		if i < len(specs) {
+			metrics[i], errs[i] = c.metric(ctx, specs[i])
+		} else if active, err = c.rpc.IsActive(ctx, c.ref); err != nil {
+			errs[i] = c.callFailed("IsActive", err)
+		}
+	})
 	if err := cmp.Or(errs...); err != nil {
 		return scaler.Reading{}, err
-	}
-	active, err := c.rpc.IsActive(ctx, c.ref)
-	if err != nil {
-		return scaler.Reading{}, c.callFailed("IsActive", err)
 	}
 
 	reading := scaler.Reading{Value: metrics[len(metrics)-1].Value, Activity: scaler.Inactive, Metrics: metrics, Note: note}

@@ -34,8 +34,8 @@ func (s signal) raise() {
 	}
 }
 
-// inParallel calls f(0) to f(n-1) and waits for them. The usual n is 1, which
-// costs no goroutine.
+// inParallel calls f(0) to f(n-1), for an n of 1 or more, and waits for them. The
+// first call costs no goroutine.
 func inParallel(n int, f func(i int)) {
 	var wg sync.WaitGroup
 	for i := 1; i < n; i++ {
