@@ -7,8 +7,12 @@
 package all
 
 import (
+	"log/slog"
+	"maps"
+
 	"github.com/trimtab-go/trimtab/manifest"
 	"github.com/trimtab-go/trimtab/manifest/cron"
+	"github.com/trimtab-go/trimtab/manifest/external"
 	"github.com/trimtab-go/trimtab/manifest/resource"
 )
 
@@ -17,15 +21,19 @@ import (
 type Options struct {
 	// Pods gives cpu and memory triggers their samples.
 	Pods resource.Pods
+	// Logger hears when the stream of an external-push trigger breaks.
+	Logger *slog.Logger
 }
 
 // Types returns a new registry, which the caller may add to. The triggers that
 // are loaded through one registry share their connections, so keep it for as
 // long as you load.
 func Types(opts Options) manifest.Registry {
-	return manifest.Registry{
+	types := manifest.Registry{
 		"cpu":    resource.CPU(opts.Pods),
 		"cron":   cron.Type(),
 		"memory": resource.Memory(opts.Pods),
 	}
+	maps.Copy(types, external.Types(external.Options{Logger: opts.Logger}))
+	return types
 }
