@@ -19,6 +19,7 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/trimtab-go/trimtab/manifest"
 	"github.com/trimtab-go/trimtab/scaler"
@@ -29,6 +30,9 @@ import (
 type Options struct {
 	// Pool holds the connections. The default is one pool for the registry.
 	Pool *external.Pool
+	// Timeout bounds one reading, which no key of a manifest can do: they all
+	// belong to the server. The default is 3 seconds.
+	Timeout time.Duration
 	// Logger hears when a stream breaks. The default is silence.
 	Logger *slog.Logger
 }
@@ -50,6 +54,7 @@ func (o Options) build(spec *manifest.TriggerSpec, push bool) scaler.Trigger {
 		TLS:     readTLS(spec),
 		Pool:    o.Pool,
 		Push:    push,
+		Timeout: o.Timeout,
 		Logger:  o.Logger,
 	}
 	cfg.Object = external.ScaledObject{Name: spec.Object.Name, Namespace: spec.Object.Namespace, Metadata: spec.Metadata.All()}
@@ -57,7 +62,7 @@ func (o Options) build(spec *manifest.TriggerSpec, push bool) scaler.Trigger {
 		cfg.MetricType = scaler.TargetValue
 	}
 
-	trigger := scaler.Trigger{Target: scaler.Reported()}
+	trigger := scaler.Trigger{Target: scaler.Reported(), Timeout: o.Timeout}
 	client, err := external.NewClient(cfg)
 	if err != nil {
 		report(spec, err)

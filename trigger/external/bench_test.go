@@ -37,7 +37,10 @@ func servePlain(b *testing.B, s service) (address string) {
 
 // BenchmarkReading puts a reading, which is three calls, beside three bare unary
 // calls with the same request, over loopback TCP. They take turns, so that noise
-// falls on both. "x-bare" is the ratio to calls without a deadline, and
+// falls on both. The bare calls run one after another, while a reading overlaps its
+// last two.
+//
+// "x-bare" is the ratio to calls without a deadline, and
 // "x-deadline" the ratio to calls with one, as every call of a reading has.
 func BenchmarkReading(b *testing.B) {
 	const callsPerReading, turn = 3, 10

@@ -106,6 +106,7 @@ func (c *Client) followSpecs(ctx context.Context, pushed signal) {
 // keepOpen runs one stream after another until ctx ends. It logs the first failure
 // after a healthy stream, and not the retries.
 func (c *Client) keepOpen(ctx context.Context, method string, run func() (received int, err error)) {
+	logged := false
 	for failures := 0; ; failures++ {
 		start := time.Now()
 		received, err := run()
@@ -113,9 +114,10 @@ func (c *Client) keepOpen(ctx context.Context, method string, run func() (receiv
 			return
 		}
 		if received > 0 || time.Since(start) > healthyAfter {
-			failures = 0
+			failures, logged = 0, false
 		}
-		if err != nil && failures == 0 {
+		if err != nil && !logged {
+			logged = true
 			c.log.WarnContext(ctx, "a stream broke and will be reopened", "scaler", c.name,
 				"namespace", c.ref.GetNamespace(), "name", c.ref.GetName(), "error", c.callFailed(method, err))
 		}
