@@ -1,0 +1,106 @@
+package scenario
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/trimtab-go/trimtab/internal/yamldoc"
+)
+
+// ErrNoScenarios is wrapped by the error for a file or folder that holds none,
+// since a test that runs nothing must not pass.
+var ErrNoScenarios = errors.New("no scenarios")
+
+// LoadFiles reads the scenarios in files, and in the .yaml, .yml and .json files
+// at any depth below folders. In a folder it passes over hidden entries, and over
+// documents that have neither "manifest" nor "steps", so that manifests can lie
+// beside their scenarios.
+//
+// Its error is for a path that cannot be read or holds no scenario. A scenario
+// that is invalid is returned with the rest, and fails when it is run.
+func (l Loader) LoadFiles(paths ...string) ([]*Scenario, error) {
+	if len(paths) == 0 {
+		return nil, fmt.Errorf("%w: no file or folder was given", ErrNoScenarios)
+	}
+	var all []*Scenario
+	for _, path := range paths {
+		found, err := l.loadPath(path)
+		if err != nil {
+			return nil, err
+		}
+		if len(found) == 0 {
+			return nil, fmt.Errorf("%s: %w", path, ErrNoScenarios)
+		}
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
+// Load reads the scenarios in one file's content, as [Loader.LoadFiles] does.
+// Manifests are looked for relative to name.
+func (l Loader) Load(name string, content io.Reader) ([]*Scenario, error) {
+	found, err := l.read(name, content, false)
+	if err == nil && len(found) == 0 {
+		err = fmt.Errorf("%s: %w", name, ErrNoScenarios)
+	}
+	return found, err
+}
+
+func (l Loader) loadPath(root string) (all []*Scenario, err error) {
+	info, err := os.Stat(root)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return l.loadFile(root, false)
+	}
+	// The separator makes WalkDir follow a root that is a link.
+	root += string(filepath.Separator)
+	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		hidden := path != root && strings.HasPrefix(filepath.Base(path), ".")
+		switch {
+		case err != nil:
+			return err
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case hidden || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+			return nil
+		}
+		found, err := l.loadFile(path, true)
+		all = append(all, found...)
+		return err
+	})
+	return all, err
+}
+
+func (l Loader) loadFile(path string, inFolder bool) ([]*Scenario, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return l.read(path, file, inFolder)
+}
+
+func (l Loader) read(name string, content io.Reader, inFolder bool) (found []*Scenario, err error) {
+	documents, err := yamldoc.Read(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	manifests := make(map[string]source)
+	for _, doc := range documents {
+		if inFolder && doc.Root != nil && yamldoc.Get(doc.Root, "manifest") == nil && yamldoc.Get(doc.Root, "steps") == nil {
+			continue
+		}
+		s := (&parser{file: name, manifests: manifests}).scenario(doc)
+		s.types = l.Types
+		found = append(found, s)
+	}
+	return found, nil
+}

@@ -1,0 +1,217 @@
+package scenario
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/trimtab-go/trimtab/manifest"
+	"github.com/trimtab-go/trimtab/scaler"
+)
+
+// maxWork bounds how long a scenario can take, in evaluations. A year at 15
+// seconds fits.
+const maxWork = 2_500_000
+
+// A run is the world in which one scenario plays.
+type run struct {
+	*Scenario
+	result Result
+	loaded []*manifest.Result
+
+	subject    *subject
+	autoscaler *scaler.Autoscaler
+	values     map[string]value
+	pods       []podGroup
+	count      int
+	// index is the step that is being worked towards.
+	index int
+	// due is when the autoscaler's own loop would run next.
+	due time.Time
+}
+
+func newRun(s *Scenario) *run {
+	return &run{Scenario: s, values: make(map[string]value), count: s.replicas}
+}
+
+func (r *run) play(ctx context.Context) (err error) {
+	defer func() {
+		for _, loaded := range r.loaded {
+			if closeErr := loaded.Close(); err == nil {
+				err = closeErr
+			}
+		}
+	}()
+	var problems []manifest.Problem
+	if r.subject, problems = r.load(ctx, r.manifest); problems != nil {
+		errs := make([]error, len(problems))
+		for i, p := range problems {
+			errs[i] = p
+		}
+		return errors.Join(errs...)
+	}
+	if r.autoscaler, err = scaler.New(r.subject.config); err != nil {
+		return err
+	}
+
+	for r.index = range r.steps {
+		st := &r.steps[r.index]
+		if err := r.runUpTo(ctx, st); err != nil {
+			return err
+		}
+		if err := r.apply(ctx, st); err != nil {
+			return err
+		}
+		r.autoscaler.Refresh()
+		d, err := r.decide(ctx, st.at)
+		r.result.Decisions = append(r.result.Decisions, d)
+		if err == nil {
+			err = r.check(st.expect, d)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runUpTo makes the decisions between the previous step and st.
+func (r *run) runUpTo(ctx context.Context, st *step) error {
+	if r.onlyAtSteps || r.index == 0 {
+		return nil
+	}
+	interval, length := r.subject.shortestInterval(), r.steps[len(r.steps)-1].at.Sub(r.steps[0].at)
+	if work := length / interval; work > maxWork {
+		return problem(r.File, r.Line, "steps", "%v at an interval of %v is %d evaluations, and the limit is %d: shorten the scenario, or set onlyAtSteps",
+			length, interval, int64(work), maxWork)
+	}
+	for r.due.Before(st.at) {
+		if _, err := r.decide(ctx, r.due); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// decide makes one decision, applies it, and holds it to the coming step's bounds.
+func (r *run) decide(ctx context.Context, now time.Time) (scaler.Decision, error) {
+	status := scaler.Status{Replicas: r.count, Ready: r.count}
+	if r.pods != nil {
+		status.Ready = countReady(r.pods)
+	}
+	d := r.autoscaler.Evaluate(ctx, now, status)
+	r.count, r.due = d.Replicas, now.Add(d.After)
+
+	switch e := r.steps[r.index].expect; {
+	case ctx.Err() != nil:
+		return d, ctx.Err()
+	case e.atLeast != nil && d.Replicas < *e.atLeast:
+		return d, r.failure(&d, "at least "+replicas(*e.atLeast), r.countAt(d))
+	case e.atMost != nil && d.Replicas > *e.atMost:
+		return d, r.failure(&d, "at most "+replicas(*e.atMost), r.countAt(d))
+	}
+	return d, nil
+}
+
+func (r *run) countAt(d scaler.Decision) string {
+	return fmt.Sprintf("%d at %v", d.Replicas, d.At.Sub(r.start))
+}
+
+func replicas(n int) string {
+	if n == 1 {
+		return "1 replica"
+	}
+	return fmt.Sprintf("%d replicas", n)
+}
+
+func (r *run) check(e expectation, d scaler.Decision) error {
+	switch {
+	case e.replicas != nil && d.Replicas != *e.replicas:
+		return r.failure(&d, replicas(*e.replicas), fmt.Sprint(d.Replicas))
+	case e.fallback != nil && d.Fallback != *e.fallback:
+		return r.failure(&d, fmt.Sprint("fallback: ", *e.fallback), fmt.Sprint(d.Fallback))
+	}
+	return nil
+}
+
+func (r *run) failure(d *scaler.Decision, expected, actual string) error {
+	st := &r.steps[r.index]
+	return &Failure{
+		File: r.File, Line: st.line, Step: r.index + 1, elapsed: st.at.Sub(r.start),
+		Expected: expected, Actual: actual, Decision: d,
+	}
+}
+
+// apply makes a step's changes. The patch is first, so that the values can name
+// a trigger that it adds.
+func (r *run) apply(ctx context.Context, st *step) error {
+	if st.patch != nil {
+		if err := r.reconfigure(ctx, st); err != nil {
+			return err
+		}
+	}
+	if st.pods != nil {
+		r.pods = st.pods
+		maps.DeleteFunc(r.values, func(name string, _ value) bool {
+			stand := r.subject.standIn(name)
+			return stand != nil && stand.fromPods
+		})
+	}
+	var errs []error
+	for _, v := range st.values {
+		if v.target == 0 {
+			v.target = r.values[v.name].target
+		}
+		if objection := r.subject.objection(v); objection != "" {
+			errs = append(errs, problem(r.File, v.line, v.path, "%s", objection))
+		}
+		r.values[v.name] = v.value
+	}
+	r.count = or(st.drift, r.count)
+	if st.restart != "" {
+		errs = append(errs, r.restart(st.restart == "warm"))
+	}
+	return errors.Join(errs...)
+}
+
+func (r *run) reconfigure(ctx context.Context, st *step) error {
+	src, ok := r.subject.source.patched(r.subject.object, st.patch)
+	if !ok {
+		return problem(r.File, st.line, "patch", "%v must be a document of its own to be patched", r.subject.object.Ref)
+	}
+	next, problems := r.load(ctx, src)
+	switch wantRefusal := or(st.expect.rejected, false); {
+	case wantRefusal && next != nil:
+		return r.failure(nil, "the patch to be rejected", "a valid manifest")
+	case wantRefusal:
+		return nil
+	case next == nil:
+		// Lines would mislead, since the patched object is of two files.
+		reasons := make([]string, len(problems))
+		for i, p := range problems {
+			reasons[i] = strings.TrimPrefix(p.Field+": "+p.Message, ": ")
+		}
+		return r.failure(nil, "the patch to be accepted", "a rejection: "+strings.Join(reasons, "; "))
+	}
+	r.subject = next
+	return r.autoscaler.Update(next.config)
+}
+
+func (r *run) restart(warm bool) error {
+	stored, err := json.Marshal(r.autoscaler.Snapshot())
+	if err != nil {
+		return err
+	}
+	if r.autoscaler, err = scaler.New(r.subject.config); err != nil || !warm {
+		return err
+	}
+	var snapshot scaler.Snapshot
+	if err := json.Unmarshal(stored, &snapshot); err != nil {
+		return err
+	}
+	return r.autoscaler.Restore(snapshot)
+}

@@ -1,0 +1,137 @@
+package scenario
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/trimtab-go/trimtab/internal/suggest"
+	"github.com/trimtab-go/trimtab/internal/yamldoc"
+	"github.com/trimtab-go/trimtab/manifest"
+	"github.com/trimtab-go/trimtab/manifest/all"
+	"github.com/trimtab-go/trimtab/scaler"
+	"github.com/trimtab-go/trimtab/trigger/resource"
+)
+
+// A subject is the manifest as loaded, with stand-ins for its sources of load.
+type subject struct {
+	source source
+	object *manifest.Object
+	config scaler.Config
+}
+
+// load returns nil and the errors if src is not one valid object that scales.
+func (r *run) load(ctx context.Context, src source) (*subject, []manifest.Problem) {
+	s := &subject{source: src}
+	types := all.Types(all.Options{Pods: func(spec *manifest.TriggerSpec) resource.Source {
+		name := spec.Name
+		return resource.SourceFunc(func(_ context.Context, req scaler.Request) ([]resource.Pod, error) {
+			return listPods(r.pods, req.Now, s.trigger(name).Settings["containerName"]), nil
+		})
+	}})
+	maps.Copy(types, r.types)
+	metricTypes := make(map[string]scaler.TargetType)
+	for name, build := range types {
+		types[name] = func(spec *manifest.TriggerSpec) scaler.Trigger {
+			metricTypes[spec.Name] = spec.MetricType
+			return build(spec)
+		}
+	}
+
+	// Credentials are beside the point, since nothing is dialled.
+	loader := manifest.Loader{Types: types, AllowUnresolved: true}
+	loaded := loader.Load(ctx, manifest.File{Name: src.file, Content: yamldoc.Reader(src.docs...)})
+	r.loaded = append(r.loaded, loaded)
+	var problems []manifest.Problem
+	for _, p := range loaded.Problems {
+		if p.Severity == manifest.SeverityError {
+			problems = append(problems, p)
+		} else if r.subject == nil && !errors.Is(p, manifest.ErrNotFound) {
+			r.result.Warnings = append(r.result.Warnings, p)
+		}
+	}
+	objects := slices.DeleteFunc(slices.Clone(loaded.Objects), func(o *manifest.Object) bool { return !o.Scales() })
+	if len(problems) == 0 && len(objects) != 1 {
+		problems = append(problems, problem(src.file, src.line, "",
+			"a scenario tests exactly one ScaledObject or HTTPScaledObject, and this manifest has %d", len(objects)))
+	}
+	if len(problems) > 0 {
+		return nil, problems
+	}
+
+	s.object, s.config = objects[0], objects[0].Config
+	s.config.Triggers = slices.Clone(s.config.Triggers)
+	for i := range s.config.Triggers {
+		t := &s.config.Triggers[i]
+		// Timeouts run on the real clock, and a busy machine must not fail a test.
+		t.Timeout = time.Hour
+		if kind := scaler.KindOf(t.Scaler); t.Scaler != nil && kind != scaler.KindSchedule {
+			described := s.trigger(t.Name)
+			t.Scaler = &standIn{
+				run: r, trigger: *t, kind: kind, metricType: metricTypes[t.Name],
+				fromPods:   described.Type == "cpu" || described.Type == "memory",
+				nullIsZero: described.Settings["ignoreNullValues"] == "true",
+			}
+		}
+	}
+	return s, nil
+}
+
+// trigger returns the zero Trigger for an unknown name.
+func (s *subject) trigger(name string) manifest.Trigger {
+	for _, t := range s.object.Triggers {
+		if t.Name == name {
+			return t
+		}
+	}
+	return manifest.Trigger{}
+}
+
+// standIn returns nil for a trigger that runs for real or has no effect.
+func (s *subject) standIn(name string) *standIn {
+	for _, t := range s.config.Triggers {
+		if stand, ok := t.Scaler.(*standIn); ok && t.Name == name {
+			return stand
+		}
+	}
+	return nil
+}
+
+// objection says why the trigger cannot read v, or is empty.
+func (s *subject) objection(v namedValue) string {
+	described, stand := s.trigger(v.name), s.standIn(v.name)
+	reported := stand != nil && stand.trigger.Target.Type() == scaler.TargetReported
+	switch {
+	case described.Name == "":
+		var names []string
+		for _, t := range s.object.Triggers {
+			names = append(names, t.Name)
+		}
+		return "the manifest has no such trigger, only " + strings.Join(names, ", ") + suggest.Hint(v.name, names)
+	case stand == nil && !described.Ignored:
+		return "a schedule runs for real and takes no value: move the step's time instead"
+	case reported && v.target == 0 && v.number != 0:
+		return "an external trigger's target comes from its server, so give it too, as in {value: 20, target: 5}"
+	case v.external && !reported && stand != nil && stand.trigger.Target != (scaler.Target{}):
+		return "this trigger has its target in the manifest, so give just a number"
+	}
+	return ""
+}
+
+func (s *subject) shortestInterval() time.Duration {
+	shortest := 15 * time.Second
+	consider := func(interval time.Duration) {
+		if interval > 0 {
+			shortest = min(shortest, interval)
+		}
+	}
+	consider(s.config.Interval)
+	consider(s.config.IdleInterval)
+	for _, t := range s.config.Triggers {
+		consider(t.Interval)
+	}
+	return shortest
+}
