@@ -98,7 +98,7 @@ func (p *probe) wrong(a answer) error {
 	near := func(v float64) bool { return math.Abs(v-p.Want) <= p.Within+1e-9*math.Abs(p.Want) }
 	switch {
 	case a.err != nil:
-		return fmt.Errorf("got the error %q, want %v", a.err, p.Want)
+		return fmt.Errorf("want %v, got an error: %w", p.Want, a.err)
 	case near(a.Value) || slices.ContainsFunc(a.Metrics, func(m scaler.Metric) bool { return near(m.Value) }):
 		return nil
 	default:

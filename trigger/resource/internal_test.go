@@ -12,8 +12,8 @@ import (
 
 func TestAHistoryStaysShort(t *testing.T) {
 	var w watch
-	for i := range time.Duration(100_000) {
-		w.record(time.Time{}.Add(i*time.Millisecond), counters{cpu: i}, false, time.Second)
+	for i := range int64(100_000) {
+		w.record(time.UnixMilli(i), counters{}, false, time.Second)
 		require.LessOrEqual(t, len(w.marks), marksPerWindow*windowsKept+2)
 	}
 }
