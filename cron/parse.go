@@ -74,6 +74,9 @@ func parseSchedule(expr string, loc *time.Location) (*Schedule, error) {
 		pattern:   pattern{parsed[0].values, parsed[1].values, matchingDays(parsed[2], parsed[3], parsed[4])},
 		everyHour: parsed[1].star,
 	}
+	if s.minutes == 0 || s.hours == 0 {
+		return nil, fmt.Errorf("%w: its minute or hour lists nothing", ErrNeverFires)
+	}
 	if s.days == [13][7]set{} {
 		return nil, fmt.Errorf("%w: none of its months has such a day", ErrNeverFires)
 	}
@@ -164,11 +167,8 @@ type selection struct {
 
 func (f field) parse(text string) (selection, error) {
 	var sel selection
-	items := strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
-	if len(items) == 0 {
-		return sel, fmt.Errorf("%q lists nothing", text)
-	}
-	for _, item := range items {
+	// Like KEDA, this passes over empty items, even if that leaves none.
+	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
 		if f.special != nil {
 			if was, err := f.special(f, item, &sel); err != nil {
 				return sel, err

@@ -41,6 +41,20 @@ func TestConformance(t *testing.T) {
 	}
 }
 
+func TestScalesOnTheEdge(t *testing.T) {
+	office := cron.MustParseWindow("Mon-Fri 09:00-17:00 Europe/Berlin", nil, cron.Lead(7*time.Second))
+	lunch := cron.MustParseWindow("12:00-13:00 Europe/Berlin", nil)
+	sim := scalertest.New(t, scaler.Config{Max: 10, Triggers: []scaler.Trigger{
+		{Name: "office", Scaler: office, Target: scaler.WhileActive(3)},
+		{Name: "lunch", Scaler: lunch.Replicas(0), Target: scaler.Replicas(), Ceiling: true},
+	}}, "2026-03-30T00:00:00+02:00")
+	sim.Until("08:59:52").Want(0)
+	sim.Until("08:59:53").Want(3)
+	sim.Until("12:00").Want(0)
+	sim.Until("13:00").Want(3)
+	sim.Until("17:10").Want(0)
+}
+
 func TestReadingDoesNotAllocate(t *testing.T) {
 	berlin := location(t, "Europe/Berlin")
 	opts := []cron.Option{cron.Lead(time.Minute), cron.Except("12-25")}

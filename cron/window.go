@@ -106,8 +106,8 @@ func (w *Window) Contains(t time.Time) bool {
 }
 
 // At reports whether the window is open at t, and until when: the next edge
-// that opens or closes it, or the zero time if there is none. If a thousand
-// edges or days in a row change nothing, until is merely when to ask again.
+// that opens or closes it, or the zero time if there is none. The search is
+// bounded: where edge after edge changes nothing, until is when to ask again.
 func (w *Window) At(t time.Time) (open bool, until time.Time) {
 	if w.hours == nil {
 		return false, time.Time{}
@@ -122,8 +122,11 @@ func (w *Window) At(t time.Time) (open bool, until time.Time) {
 	return s.open, w.zone.timeOf(s.until)
 }
 
-// maxSteps ends the search for a change in a window that may have none.
-const maxSteps = 1000
+// These end the search for a change in a window that may have none.
+const (
+	maxSteps  = 1000
+	maxBridge = 31 * day
+)
 
 // withLead is the state at t once each opening has been brought forward.
 func (w *Window) withLead(t instant) state {
@@ -135,7 +138,7 @@ func (w *Window) withLead(t instant) state {
 		return state{false, s.until - w.lead}
 	}
 	// A lead time bridges every closure that is no longer than it is.
-	for i := 0; i < maxSteps && s.until < t+maxSteps*day; i++ {
+	for i := 0; i < maxSteps && s.until < t+maxBridge; i++ {
 		next := w.merged(s.until)
 		if !next.open && next.until-w.lead > s.until {
 			break

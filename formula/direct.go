@@ -15,6 +15,28 @@ type (
 	truthFunc  func(values []float64) bool
 )
 
+// compileDirect returns nil if the checked tree is not plain arithmetic.
+func compileDirect(root ast.Node, in inputs) numberFunc {
+	d := directCompiler{inputs: in, lets: map[string]binding{}}
+	if t, ok := d.number(root); ok {
+		return t.eval
+	}
+	return nil
+}
+
+type directCompiler struct {
+	inputs inputs
+	lets   map[string]binding // one map will do, as expr lets no let hide another
+	size   int                // the nodes that an evaluation may visit
+}
+
+// A binding is the value of a let. It is computed anew wherever it is used, so
+// its size counts each time.
+type binding struct {
+	term
+	size int
+}
+
 // A term is a compiled number.
 type term struct {
 	eval numberFunc
@@ -38,11 +60,24 @@ func either(a, b term, eval numberFunc) term {
 	return a
 }
 
-func (in inputs) number(node ast.Node) (term, bool) {
-	if i, ok := in[node]; ok {
+func (d *directCompiler) number(node ast.Node) (term, bool) {
+	if d.size++; d.size > maxNodes {
+		return term{}, false
+	}
+	if i, ok := d.inputs[node]; ok {
 		return term{eval: func(v []float64) float64 { return v[i] }}, i >= 0
 	}
 	switch n := node.(type) {
+	case *ast.VariableDeclaratorNode:
+		before := d.size
+		if value, ok := d.number(n.Value); ok {
+			d.lets[n.Name] = binding{value, d.size - before}
+			return d.number(n.Expr)
+		}
+	case *ast.IdentifierNode:
+		b, ok := d.lets[n.Value]
+		d.size += b.size
+		return b.term, ok && d.size <= maxNodes
 	case *ast.FloatNode:
 		c := n.Value
 		return term{eval: func([]float64) float64 { return c }}, true
@@ -50,18 +85,18 @@ func (in inputs) number(node ast.Node) (term, bool) {
 		c := float64(n.Value)
 		return term{func([]float64) float64 { return c }, true, c, c}, math.Abs(c) < 1<<53
 	case *ast.UnaryNode:
-		t, ok := in.number(n.Node)
+		t, ok := d.number(n.Node)
 		if x := t.eval; n.Operator == "-" {
 			return term{func(v []float64) float64 { return -x(v) }, t.whole, -t.hi, -t.lo}, ok && (!t.whole || t.lo > 0)
 		}
 		return t, ok && n.Operator == "+"
 	case *ast.BinaryNode:
-		if a, b, ok := in.numbers(n.Left, n.Right); ok {
+		if a, b, ok := d.numbers(n.Left, n.Right); ok {
 			return arithmetic(n.Operator, a, b)
 		}
 	case *ast.ConditionalNode:
-		if holds, ok := in.truth(n.Cond); ok {
-			a, b, ok := in.numbers(n.Exp1, n.Exp2)
+		if holds, ok := d.truth(n.Cond); ok {
+			a, b, ok := d.numbers(n.Exp1, n.Exp2)
 			return either(a, b, func(v []float64) float64 {
 				if holds(v) {
 					return a.eval(v)
@@ -70,14 +105,14 @@ func (in inputs) number(node ast.Node) (term, bool) {
 			}), ok
 		}
 	case *ast.BuiltinNode:
-		return in.call(n)
+		return d.call(n)
 	}
 	return term{}, false
 }
 
-func (in inputs) numbers(left, right ast.Node) (a, b term, ok bool) {
-	if a, ok = in.number(left); ok {
-		b, ok = in.number(right)
+func (d *directCompiler) numbers(left, right ast.Node) (a, b term, ok bool) {
+	if a, ok = d.number(left); ok {
+		b, ok = d.number(right)
 	}
 	return a, b, ok
 }
@@ -105,14 +140,14 @@ func arithmetic(operator string, a, b term) (term, bool) {
 	return t, t.eval != nil && t.fitsInt()
 }
 
-func (in inputs) call(n *ast.BuiltinNode) (term, bool) {
+func (d *directCompiler) call(n *ast.BuiltinNode) (term, bool) {
 	if len(n.Arguments) == 0 {
 		return term{}, false
 	}
-	t, ok := in.number(n.Arguments[0])
+	t, ok := d.number(n.Arguments[0])
 	if n.Name == "min" || n.Name == "max" {
 		for _, arg := range n.Arguments[1:] {
-			next, nextOK := in.number(arg)
+			next, nextOK := d.number(arg)
 			t, ok = extreme(n.Name == "max", t, next), ok && nextOK
 		}
 		return t, ok
@@ -150,22 +185,22 @@ func extreme(greatest bool, a, b term) term {
 	})
 }
 
-func (in inputs) truth(node ast.Node) (truthFunc, bool) {
+func (d *directCompiler) truth(node ast.Node) (truthFunc, bool) {
 	switch n := node.(type) {
 	case *ast.UnaryNode:
-		p, ok := in.truth(n.Node)
+		p, ok := d.truth(n.Node)
 		return func(v []float64) bool { return !p(v) }, ok && (n.Operator == "!" || n.Operator == "not")
 	case *ast.BinaryNode:
 		switch n.Operator {
 		case "&&", "and", "||", "or":
-			p, pOK := in.truth(n.Left)
-			q, qOK := in.truth(n.Right)
+			p, pOK := d.truth(n.Left)
+			q, qOK := d.truth(n.Right)
 			if n.Operator == "&&" || n.Operator == "and" {
 				return func(v []float64) bool { return p(v) && q(v) }, pOK && qOK
 			}
 			return func(v []float64) bool { return p(v) || q(v) }, pOK && qOK
 		}
-		if a, b, ok := in.numbers(n.Left, n.Right); ok {
+		if a, b, ok := d.numbers(n.Left, n.Right); ok {
 			return comparison(n.Operator, a.eval, b.eval)
 		}
 	}

@@ -3,6 +3,7 @@ package formula
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"testing"
 
 	"github.com/expr-lang/expr"
@@ -31,10 +32,13 @@ func drawNumber(t *rapid.T, depth int) string {
 
 // Both ways of evaluating must agree with expr itself, to the bit.
 func TestAgreesWithExpr(t *testing.T) {
-	direct := 0
+	direct, nameC := 0, regexp.MustCompile(`\bc\b`)
 	rapid.Check(t, func(t *rapid.T) {
 		for range 20 {
 			src, env := drawNumber(t, 3), map[string]any{}
+			if rapid.Bool().Draw(t, "let") {
+				src = "let c = " + nameC.ReplaceAllString(drawNumber(t, 1), "a") + "; " + src
+			}
 			f, err := Compile(src)
 			require.NoError(t, err, src)
 			var values []float64
@@ -91,7 +95,7 @@ const threeInputs = "queue + 30*rps + backlog/2"
 
 func TestArithmeticDoesNotAllocate(t *testing.T) {
 	values := []float64{120, 4.5, 33}
-	for _, src := range []string{threeInputs, "max(a, b, 1) * 2 + ceil(c / 60)", "a > 1 && b < 9 ? (c ?? 0) : -1"} {
+	for _, src := range []string{threeInputs, "let x = a + b; x > c ? x : 0", "max(a, b, 1) * 2 + ceil(c / 60)", "a > 1 && b < 9 ? (c ?? 0) : -1"} {
 		f := MustCompile(src)
 		assert.Zero(t, testing.AllocsPerRun(100, func() { _, _ = f.Eval(values) }), src)
 	}

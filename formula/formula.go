@@ -111,9 +111,7 @@ func (f *Formula) compile(names []string) error {
 	default:
 		return &Error{Message: fmt.Sprintf("the formula gives %v, not a number", result)}
 	}
-	if t, ok := inputs.number(tree.Node); ok {
-		f.direct = t.eval
-	}
+	f.direct = compileDirect(tree.Node, inputs)
 	if f.program, err = compileMetered(tree, inputs); err != nil {
 		return fromExpr(err)
 	}

@@ -1,16 +1,19 @@
 package formula_test
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/trimtab-go/trimtab/formula"
 	"github.com/trimtab-go/trimtab/scaler"
+	"github.com/trimtab-go/trimtab/scaler/scalertest"
 )
 
 var _ scaler.Formula = (*formula.Formula)(nil)
@@ -213,6 +216,28 @@ func TestLimits(t *testing.T) {
 	got, err := evaluate(strings.Repeat("a+", 2999) + "a")
 	require.NoError(t, err)
 	assert.Equal(t, 9000.0, got)
+}
+
+func TestLetIsNotExponential(t *testing.T) {
+	src := "let x0 = a;"
+	for i := range 100 {
+		src += fmt.Sprintf("let x%d = x%d + x%[2]d;", i+1, i)
+	}
+	got, err := evaluate(src + "x100")
+	require.NoError(t, err)
+	assert.Equal(t, math.Ldexp(3, 100), got)
+}
+
+func TestAsATrigger(t *testing.T) {
+	config := func(src string) scaler.Config {
+		return scaler.Config{Max: 50, Triggers: []scaler.Trigger{
+			{Name: "web_rps", Scaler: scalertest.NewScaler(20)},
+			{Name: "load", Formula: formula.MustCompile(src), Target: scaler.AverageValue(100)},
+		}}
+	}
+	scalertest.New(t, config("30*web_rps"), "2026-03-30T00:00:00Z").For(time.Minute).Want(6)
+	_, err := scaler.New(config("30*web-rps"))
+	assert.ErrorContains(t, err, `1:4: unknown name "web"; did you mean "web_rps"?`)
 }
 
 func TestConcurrentEval(t *testing.T) {
