@@ -51,12 +51,15 @@ func parseWeekly(text string, loc *time.Location) (string, weekly, error) {
 	if p.tokens, err = scan(strings.ToLower(text)); err != nil {
 		return "", weekly{}, err
 	}
-	for len(p.tokens) > 0 {
-		if p.take(tokenBreak) == nil {
-			if err := p.clause(); err != nil {
-				return "", weekly{}, err
-			}
+	for first := true; len(p.tokens) > 0; {
+		if p.take(tokenBreak) != nil {
+			first = true
+			continue
 		}
+		if err := p.clause(first); err != nil {
+			return "", weekly{}, err
+		}
+		first = false
 	}
 	if p.open == (timetable{}) {
 		return "", weekly{}, errors.New(`is empty; write hours like "Mon-Fri 09:00-17:00"`)
@@ -100,8 +103,10 @@ func (p *reader) take(kinds ...tokenKind) []token {
 	return taken
 }
 
-// clause reads one long span, or days and their hours in either order.
-func (p *reader) clause() error {
+// clause reads one long span, or days and their hours in either order. Only the
+// first since a break may leave one out, lest "Mon 9-17 daily" mean always.
+func (p *reader) clause(first bool) error {
+	lead := p.tokens[0].text
 	if t := p.take(tokenDay, tokenClock, tokenTo, tokenDay, tokenClock); t != nil {
 		from := t[0].days.lowest()*minutesPerDay + t[1].clock.minutes
 		to := t[3].days.lowest()*minutesPerDay + t[4].clock.minutes
@@ -122,7 +127,9 @@ func (p *reader) clause() error {
 	}
 	switch {
 	case days == 0 && spans == nil:
-		return fmt.Errorf(`%q is not part of a range like "Mon-Fri" or "09:00-17:00"`, p.tokens[0].text)
+		return fmt.Errorf(`%q is not part of a range like "Mon-Fri" or "09:00-17:00"`, lead)
+	case !first && (days == 0 || spans == nil):
+		return fmt.Errorf(`the part from %q on needs both days and hours, or a ";" before it`, lead)
 	case days == 0:
 		days = everyDay
 	case spans == nil:

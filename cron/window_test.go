@@ -193,6 +193,8 @@ func TestReadableErrors(t *testing.T) {
 		"09:00-5:30":            "write 17:30",
 		"Mon-Fri 09:00":         `"09:00" is not part of a range`,
 		"Mon-":                  `"-" is not part of a range`,
+		"Mon-Fri 9-17 daily":    `from "daily" on needs both`,
+		"9-17 Mon, 18-20":       `from "18" on needs both`,
 		"Mon-Fry 9-17":          `"fry" is not a day`,
 		"9-17 except Sunday":    `"except" is not a day`,
 		"9-17 PST":              `"pst" is not a day`,

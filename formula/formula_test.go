@@ -125,20 +125,21 @@ func TestUnknownNames(t *testing.T) {
 
 func TestCompileErrors(t *testing.T) {
 	for src, want := range map[string]string{
-		" \n":                    "empty",
-		"a +":                    "1:3: unexpected token EOF",
-		"a > 1":                  "condition ? 1 : 0",
-		"[a]":                    "not a number",
-		"a % 2":                  "1:3: invalid operation",
-		"a ?? b + 1":             "cannot be mixed",
-		"maxx(a, 1)":             `1:1: unknown function "maxx"; did you mean "max"?`,
-		"in + 1":                 `write $env["in"]`,
-		"(let x = 1; x) + x":     `1:18: unknown name "x"`,
-		"now().Hour()":           "1:1: now() is not available",
-		"::now().Hour()":         "now() is not available",
-		`date("10:00").Unix()`:   "date() is not available",
-		`"UTC" | timezone()`:     "timezone() is not available",
-		`let f = now; f().Day()`: "unknown function",
+		" \n":                           "empty",
+		"a +":                           "1:3: unexpected token EOF",
+		"a > 1":                         "condition ? 1 : 0",
+		"[a]":                           "not a number",
+		"let x = 1; (let x = 2; x) + x": "cannot redeclare",
+		"a % 2":                         "1:3: invalid operation",
+		"a ?? b + 1":                    "cannot be mixed",
+		"maxx(a, 1)":                    `1:1: unknown function "maxx"; did you mean "max"?`,
+		"in + 1":                        `write $env["in"]`,
+		"(let x = 1; x) + x":            `1:18: unknown name "x"`,
+		"now().Hour()":                  "1:1: now() is not available",
+		"::now().Hour()":                "now() is not available",
+		`date("10:00").Unix()`:          "date() is not available",
+		`"UTC" | timezone()`:            "timezone() is not available",
+		`let f = now; f().Day()`:        "unknown function",
 	} {
 		_, err := formula.Compile(src, "a", "b", "in")
 		var placed *formula.Error
