@@ -128,10 +128,10 @@ func TestStreamsBackOff(t *testing.T) {
 			now := <-opened
 			delays, last = append(delays, now.Sub(last)), now
 		}
-		limits := slices.Concat([]time.Duration{1, 2, 4, 8, 16}, slices.Repeat([]time.Duration{30}, healthy-6), []time.Duration{1})
+		limits := slices.Concat([]float64{1, 2, 4, 8, 16}, slices.Repeat([]float64{30}, healthy-6), []float64{1})
 		for i, limit := range limits {
-			assert.LessOrEqual(t, delays[i], limit*time.Second, i)
-			assert.GreaterOrEqual(t, delays[i], limit*time.Second/2, i)
+			assert.LessOrEqual(t, delays[i].Seconds(), limit, i)
+			assert.GreaterOrEqual(t, delays[i].Seconds(), limit/2, i)
 		}
 		assert.Greater(t, len(slices.Compact(delays[5:healthy-1])), 1, "no jitter")
 		assert.Equal(t, 2, strings.Count(log.String(), "no [redacted]"), "one line for each run of failures")
