@@ -4,13 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/trimtab-go/trimtab/internal/yamldoc"
+	"github.com/trimtab-go/trimtab/internal/yamlfiles"
 )
 
 // ErrNoScenarios is wrapped by the error for a file or folder that holds none,
@@ -60,23 +57,18 @@ func (l Loader) loadPath(root string) (all []*Scenario, err error) {
 	if !info.IsDir() {
 		return l.loadFile(root, false)
 	}
-	// The separator makes WalkDir follow a root that is a link.
-	root += string(filepath.Separator)
-	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		hidden := path != root && strings.HasPrefix(filepath.Base(path), ".")
-		switch {
-		case err != nil:
-			return err
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case hidden || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
-			return nil
-		}
+	files, err := yamlfiles.Below(root)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range files {
 		found, err := l.loadFile(path, true)
+		if err != nil {
+			return nil, err
+		}
 		all = append(all, found...)
-		return err
-	})
-	return all, err
+	}
+	return all, nil
 }
 
 func (l Loader) loadFile(path string, inFolder bool) ([]*Scenario, error) {

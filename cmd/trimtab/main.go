@@ -1,0 +1,19 @@
+// Trimtab tests, validates, evaluates and backtests KEDA manifests. See
+// docs/cli.md, or run "trimtab help".
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	_ "time/tzdata" // cron triggers name zones, which not every machine has
+
+	"github.com/trimtab-go/trimtab/internal/cli"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	// A second interrupt ends a command that is waiting for standard input.
+	context.AfterFunc(ctx, stop)
+	os.Exit(cli.Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
