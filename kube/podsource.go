@@ -24,14 +24,14 @@ var ErrNoSelector = errors.New("no pod selector")
 
 // Pods returns a source of the workload's pods for CPU and memory triggers. It
 // follows the selector of the scale subresource; see [Cluster.Pods].
-func (w *Workload) Pods() resource.Source {
-	return &podSource{cluster: w.cluster, namespace: w.ref.Namespace, selector: func(ctx context.Context) (labels.Selector, error) {
-		s, err := w.current(ctx)
-		if err == nil && s.selector == nil {
-			err = fmt.Errorf("%v has %w: its scale subresource needs a labelSelectorPath that leads to a valid one", w.ref, ErrNoSelector)
-		}
-		return s.selector, err
-	}}
+func (w *Workload) Pods() resource.Source { return &w.pods }
+
+func (w *Workload) selector(ctx context.Context) (labels.Selector, error) {
+	s, err := w.current(ctx)
+	if err == nil && s.selector == nil {
+		err = fmt.Errorf("%v has %w: its scale subresource needs a labelSelectorPath that leads to a valid one", w.ref, ErrNoSelector)
+	}
+	return s.selector, err
 }
 
 // Pods returns a source of the selected pods for CPU and memory triggers. The

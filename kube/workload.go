@@ -52,6 +52,7 @@ func (r Ref) key() client.ObjectKey { return client.ObjectKey{Namespace: r.Names
 type Workload struct {
 	cluster *Cluster
 	ref     Ref
+	pods    podSource
 
 	mu   sync.Mutex
 	last scale
@@ -68,7 +69,11 @@ type scale struct {
 var _ scaler.Workload = (*Workload)(nil)
 
 // Workload returns the workload that ref names. It need not exist yet.
-func (c *Cluster) Workload(ref Ref) *Workload { return &Workload{cluster: c, ref: ref} }
+func (c *Cluster) Workload(ref Ref) *Workload {
+	w := &Workload{cluster: c, ref: ref}
+	w.pods = podSource{cluster: c, namespace: ref.Namespace, selector: w.selector}
+	return w
+}
 
 // Status returns the count that the object asks for, never one from before the
 // last call of Scale, and the number of its pods that are running, ready and not

@@ -2,8 +2,6 @@ package kubetest
 
 import (
 	"flag"
-	"os"
-	"os/exec"
 	"sync"
 	"testing"
 
@@ -11,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/trimtab-go/trimtab/internal/testenv"
 )
 
 // Shared is the one plane of a test binary, started by the first test to ask.
@@ -42,14 +42,9 @@ func (s *Shared) Main(m *testing.M) {
 func (s *Shared) Plane(t testing.TB) *Plane {
 	t.Helper()
 	const conda = "micromamba create -y -p DIR -c conda-forge kubernetes-server=1.34.3, and add DIR/bin to PATH"
-	for program, hint := range map[string]string{"etcd": "apt-get install etcd-server", "kube-apiserver": conda, "kube-controller-manager": conda} {
-		if _, err := exec.LookPath(program); err != nil {
-			if os.Getenv("CI") == "true" {
-				t.Fatalf("%s is not on PATH: %s", program, hint)
-			}
-			t.Skipf("%s is not on PATH: %s", program, hint)
-		}
-	}
+	testenv.Program(t, "etcd", "apt-get install etcd-server")
+	testenv.Program(t, "kube-apiserver", conda)
+	testenv.Program(t, "kube-controller-manager", conda)
 	s.once.Do(func() { s.plane, s.err = start(s.Controllers) })
 	require.NoError(t, s.err, "starting the control plane")
 	return s.plane

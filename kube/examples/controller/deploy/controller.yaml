@@ -1,0 +1,37 @@
+# Put the static binary in an image with CA certificates, and name that image here.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: trimtab
+  namespace: trimtab
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: trimtab}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: trimtab}
+    spec:
+      serviceAccountName: trimtab
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: controller
+          image: trimtab-controller
+          imagePullPolicy: IfNotPresent
+          args: ["--metrics-address=:8080", "--health-address=:8081"]
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: health, containerPort: 8081}
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+          resources:
+            requests: {cpu: 100m, memory: 128Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}

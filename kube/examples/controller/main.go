@@ -1,0 +1,78 @@
+// Command controller scales the targets of KEDA's ScaledObjects, with no HPA and
+// no metrics adapter. See docs/kubernetes.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	_ "time/tzdata" // for cron triggers, in an image without time zones
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/trimtab-go/trimtab/kube/scaledobject"
+	"github.com/trimtab-go/trimtab/scaler/metrics"
+)
+
+func main() {
+	s, err := parseFlags(os.Args[1:], os.Stdout)
+	if errors.Is(err, pflag.ErrHelp) {
+		return
+	} else if err != nil {
+		fmt.Fprintf(os.Stderr, "controller: %v\nRun with --help to see the flags.\n", err)
+		os.Exit(2)
+	}
+	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: s.logLevel}))
+	ctrl.SetLogger(logr.FromSlogHandler(log.Handler()))
+	klog.SetSlogLogger(log)
+	s.controller.Logger = log
+
+	// Exiting on an error matters most when the error is a lost lease: a process
+	// that has gone writes nothing.
+	if err := run(ctrl.SetupSignalHandler(), s); err != nil {
+		log.Error("the controller has stopped", "error", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, s settings) error {
+	config, err := s.restConfig()
+	if err != nil {
+		return err
+	}
+	m, err := ctrl.NewManager(config, s.managerOptions())
+	if err != nil {
+		return err
+	}
+	// Add trigger types of your own to s.controller.Types here.
+	c, err := scaledobject.New(ctx, m, s.controller)
+	if err != nil {
+		return err
+	}
+
+	decisions := metrics.New(metrics.Options{Fleet: c.Fleet(), PerAutoscaler: func(string) bool { return s.objectMetrics }})
+	synced := func(r *http.Request) error {
+		if !m.GetCache().WaitForCacheSync(r.Context()) {
+			return errors.New("the cache has not synced")
+		}
+		return nil
+	}
+	if err := errors.Join(
+		ctrlmetrics.Registry.Register(c),
+		ctrlmetrics.Registry.Register(decisions),
+		m.AddMetricsServerExtraHandler("/autoscalers", decisions.Handler()),
+		m.AddHealthzCheck("ping", healthz.Ping),
+		m.AddReadyzCheck("cache", synced),
+	); err != nil {
+		return err
+	}
+	return m.Start(ctx)
+}

@@ -1,0 +1,217 @@
+// Package scaledobject runs KEDA's ScaledObjects in a controller-runtime manager,
+// with no HPA and no metrics adapter. Each object becomes a member of one
+// [fleet.Fleet], which sets the count through the scale subresource.
+//
+//	c, err := scaledobject.New(ctx, mgr, scaledobject.Options{})
+//	...
+//	err = mgr.Start(ctx)
+//
+// The controller never fights for a target. Where an HPA scales it or KEDA
+// manages the object, it decides and reports, and writes nothing. Of several
+// objects on one target, the oldest scales. It adds no finalizer, and deleting an
+// object leaves the count alone.
+//
+// docs/kubernetes.md lists the conditions, Events and permissions.
+package scaledobject
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/trimtab-go/trimtab/kube"
+	"github.com/trimtab-go/trimtab/manifest"
+	"github.com/trimtab-go/trimtab/manifest/all"
+	"github.com/trimtab-go/trimtab/scaler/fleet"
+)
+
+// Options configure a [Controller]. The zero value is ready for use.
+type Options struct {
+	// Types adds trigger types to the built-in ones, or replaces those of the
+	// same name.
+	Types manifest.Registry
+	// Selector limits the controller to the ScaledObjects with these labels: its
+	// shard. Nil is all. Do not filter the manager's cache instead, since each
+	// shard must see the others' objects to tell which is the oldest on a target.
+	Selector labels.Selector
+	// DryRun decides and reports, and writes nothing: no count, status or Event.
+	DryRun bool
+	// ClusterAuthNamespace switches on ClusterTriggerAuthentication, whose
+	// Secrets are in this namespace. See [kube.Cluster.Resolver] for the risk.
+	ClusterAuthNamespace string
+
+	// RestoreAfter is how long a deleted object with restoreToOriginalReplicaCount
+	// has to come back before its target is restored. The default is 5 minutes.
+	RestoreAfter *time.Duration
+	// RecheckInterval is how often credentials are checked for rotation, which
+	// takes no request while they are unchanged, and a failed restore is tried
+	// again. The default is 10 seconds.
+	RecheckInterval time.Duration
+	// WritesPerSecond limits changes of count, as in [fleet.Options].
+	WritesPerSecond float64
+
+	// Cluster is needed only if the program has already made one of this manager.
+	Cluster *kube.Cluster
+	// Logger hears of each change, made or only reported, and each problem.
+	// Without one, nothing is logged.
+	Logger *slog.Logger
+}
+
+// A Controller reconciles ScaledObjects. Its methods are safe for concurrent use.
+type Controller struct {
+	options Options
+	grace   time.Duration
+	types   manifest.Registry
+	log     *slog.Logger
+
+	client      client.Client
+	cache, live client.Reader
+	cluster     *kube.Cluster
+	fleet       *fleet.Fleet
+	queue       atomic.Pointer[requestQueue]
+
+	// life is held for reading by each reconcile, and for writing to stop.
+	life    sync.RWMutex
+	stopped bool
+
+	mu       sync.Mutex
+	objects  map[string]*object  // by namespace/name, the key in the fleet
+	restores map[string]*restore // by targetID
+}
+
+type requestQueue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+const (
+	// workers is enough that a few slow requests hold up no other object.
+	workers = 8
+	// requestTimeout bounds all the requests of one reconcile or restore.
+	requestTimeout = time.Minute
+)
+
+// New adds a controller to m, which must not have been started. The controller
+// runs while m is the leader, and releases what it holds when m stops.
+func New(ctx context.Context, m manager.Manager, options Options) (_ *Controller, err error) {
+	c := &Controller{
+		options: options, grace: ptr.Deref(options.RestoreAfter, 5*time.Minute), cluster: options.Cluster,
+		log:    cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		client: m.GetClient(), cache: m.GetCache(), live: m.GetAPIReader(),
+		objects: map[string]*object{}, restores: map[string]*restore{},
+	}
+	c.options.RecheckInterval = cmp.Or(options.RecheckInterval, 10*time.Second)
+	if c.grace < 0 || c.options.RecheckInterval < 0 {
+		return nil, errors.New("RestoreAfter and RecheckInterval must not be negative")
+	}
+	c.types = all.Types(all.Options{Pods: c.podsFor})
+	maps.Copy(c.types, options.Types)
+	if c.fleet, err = fleet.New(fleet.Options{WritesPerSecond: options.WritesPerSecond, Logger: options.Logger}); err != nil {
+		return nil, err
+	}
+	c.fleet.Observe(c.observe)
+	if c.cluster == nil {
+		if c.cluster, err = kube.NewCluster(ctx, m); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.watch(ctx, m); err != nil {
+		return nil, err
+	}
+	if err := m.Add(manager.RunnableFunc(c.run)); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Fleet returns the fleet that runs the objects, by the key "namespace/name".
+// Observe it, read it, wake its members, or give it to package metrics, but leave
+// setting, removing and running to the controller.
+func (c *Controller) Fleet() *fleet.Fleet { return c.fleet }
+
+func (c *Controller) watch(ctx context.Context, m manager.Manager) error {
+	byTarget := func(o client.Object) []string { return []string{targetID(targetOf(o))} }
+	if err := m.GetFieldIndexer().IndexField(ctx, newScaledObject(), targetIndex, byTarget); meta.IsNoMatchError(err) {
+		return fmt.Errorf("the cluster has no ScaledObject CRD; apply KEDA's, or kube/examples/controller/deploy/crds.yaml: %w", err)
+	} else if err != nil {
+		return fmt.Errorf("watching ScaledObjects: %w", err)
+	}
+	if err := m.GetFieldIndexer().IndexField(ctx, &autoscalingv2.HorizontalPodAutoscaler{}, targetIndex, byTarget); err != nil {
+		return fmt.Errorf("watching HPAs: %w", err)
+	}
+
+	// This is given both the old and the new state, so a change of target reaches
+	// the objects on each.
+	rivals := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
+		return c.claimants(ctx, targetOf(o))
+	})
+	retargeted := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return targetOf(e.ObjectOld) != targetOf(e.ObjectNew) }}
+	return builder.ControllerManagedBy(m).Named("trimtab-scaledobject").
+		For(newScaledObject()).
+		Watches(newScaledObject(), rivals).
+		Watches(&autoscalingv2.HorizontalPodAutoscaler{}, rivals, builder.WithPredicates(retargeted)).
+		WatchesRawSource(source.Func(func(_ context.Context, queue requestQueue) error {
+			c.queue.Store(&queue)
+			return nil
+		})).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: workers,
+			ReconciliationTimeout:   requestTimeout,
+			// The default backs off for up to 17 minutes, long after an outage is over.
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, c.options.RecheckInterval),
+		}).
+		Complete(reconcile.Func(c.reconcile))
+}
+
+// claimants returns a request for each ScaledObject on a target.
+func (c *Controller) claimants(ctx context.Context, target kube.Ref) (requests []reconcile.Request) {
+	claims, err := c.claimsOn(ctx, target)
+	if err != nil && ctx.Err() == nil {
+		c.log.Error("cannot tell which objects share a target", "target", target.String(), "error", err)
+	}
+	for i := range claims.objects {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&claims.objects[i])})
+	}
+	return requests
+}
+
+// enqueue is only called as a result of a reconcile, so the queue is there.
+func (c *Controller) enqueue(key client.ObjectKey) {
+	(*c.queue.Load()).Add(reconcile.Request{NamespacedName: key})
+}
+
+func (c *Controller) run(ctx context.Context) error {
+	err := c.fleet.Run(ctx)
+
+	c.life.Lock()
+	defer c.life.Unlock()
+	c.stopped = true
+	c.mu.Lock()
+	objects, restores := maps.Clone(c.objects), maps.Clone(c.restores)
+	c.mu.Unlock()
+	for _, r := range restores {
+		r.stop()
+	}
+	for _, o := range objects {
+		c.release(o.running)
+	}
+	return err
+}

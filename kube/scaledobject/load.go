@@ -1,0 +1,114 @@
+package scaledobject
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"maps"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/trimtab-go/trimtab/kube"
+	"github.com/trimtab-go/trimtab/manifest"
+	"github.com/trimtab-go/trimtab/trigger/resource"
+)
+
+// An attempt is the latest try at loading an object.
+type attempt struct {
+	digest   [sha256.Size]byte
+	resolver *kube.Resolver
+	err      error
+	warnings []string
+}
+
+// loaded is a valid configuration, and the spec that it came from.
+type loaded struct {
+	*manifest.Object
+	spec json.RawMessage
+}
+
+// reload loads the object if it, or a credential that it uses, has changed since
+// the last attempt. It returns nil if there is nothing new to run.
+func (c *Controller) reload(ctx context.Context, so *unstructured.Unstructured, o *object) (*loaded, error) {
+	spec, err := json.Marshal(so.Object["spec"])
+	if err != nil {
+		return nil, err
+	}
+	text, err := document(so, spec)
+	if err != nil {
+		return nil, err
+	}
+	digest := sha256.Sum256(text)
+	if digest == o.attempt.digest && !o.attempt.resolver.Changed(ctx) {
+		return nil, nil
+	}
+
+	o.attempt = attempt{digest: digest, resolver: c.cluster.Resolver(so.GetNamespace(), c.options.ClusterAuthNamespace)}
+	result := c.load(ctx, o.attempt.resolver, text)
+	var problems []string
+	for _, p := range result.Problems {
+		p.File, p.Line = "", 0 // of a document that nobody sees
+		if p.Severity == manifest.SeverityError {
+			problems = append(problems, p.Error())
+		} else {
+			o.attempt.warnings = append(o.attempt.warnings, p.Error())
+			c.log.Warn("the object has a warning", "key", o.key.String(), "field", p.Field, "warning", p.Message)
+		}
+	}
+	if len(result.Objects) == 1 {
+		return &loaded{result.Objects[0], spec}, nil
+	}
+	o.attempt.err = errors.New(strings.Join(problems, "\n"))
+	c.log.Warn("the object is invalid", "key", o.key.String(), "error", o.attempt.err)
+	if o.running == nil {
+		return nil, nil
+	}
+
+	// A bad edit of the spec must not keep a pause or a rotated credential from
+	// the configuration that is still running.
+	if text, err = document(so, o.running.spec); err != nil {
+		return nil, err
+	}
+	if result = c.load(ctx, o.attempt.resolver, text); len(result.Objects) == 1 {
+		return &loaded{result.Objects[0], o.running.spec}, nil
+	}
+	return nil, nil
+}
+
+func (c *Controller) load(ctx context.Context, resolver *kube.Resolver, text []byte) *manifest.Result {
+	loader := manifest.Loader{
+		Types: c.types, Resolver: resolver, ClusterNamespace: c.options.ClusterAuthNamespace,
+		// A missing Secret then makes one trigger unknown, which holds the count
+		// or falls back, while the others and the pause annotations go on working.
+		AllowUnresolved: true,
+	}
+	return loader.Load(ctx, manifest.File{Content: bytes.NewReader(text)})
+}
+
+// document is the part of an object that loading depends on, with the given spec.
+func document(so *unstructured.Unstructured, spec json.RawMessage) ([]byte, error) {
+	annotations := so.GetAnnotations()
+	maps.DeleteFunc(annotations, func(key, _ string) bool { return !strings.Contains(key, "keda") })
+	return json.Marshal(map[string]any{
+		"apiVersion": so.GetAPIVersion(), "kind": so.GetKind(), "spec": spec,
+		"metadata": map[string]any{"namespace": so.GetNamespace(), "name": so.GetName(), "annotations": annotations},
+	})
+}
+
+// podsFor gives a CPU or memory trigger the pods of the object being loaded.
+func (c *Controller) podsFor(spec *manifest.TriggerSpec) resource.Source {
+	return c.lookup(spec.Object.Namespace + "/" + spec.Object.Name).workload.Pods()
+}
+
+// release closes a configuration, which may be nil, that the fleet no longer has.
+func (c *Controller) release(l *loaded) {
+	if l == nil {
+		return
+	}
+	if err := l.Close(); err != nil {
+		c.log.Warn("closing a trigger failed", "key", l.Namespace+"/"+l.Name, "error", err)
+	}
+}

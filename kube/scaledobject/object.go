@@ -1,0 +1,86 @@
+package scaledobject
+
+import (
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trimtab-go/trimtab/kube"
+	"github.com/trimtab-go/trimtab/scaler/fleet"
+)
+
+// An object is the controller's memory of one ScaledObject on one target.
+type object struct {
+	key      client.ObjectKey
+	uid      types.UID
+	target   kube.Ref
+	workload *kube.Workload
+	// retargeted says that the original count in the status is of another target.
+	retargeted bool
+
+	// These belong to the reconciles of the key, which never overlap.
+	standing       standing
+	attempt        attempt
+	running        *loaded // what the fleet has, or nil
+	patchedVersion string  // the resourceVersion that the last status write replaced
+
+	summary summary // guarded by Controller.mu
+
+	// mu guards what the fleet's events change.
+	mu            sync.Mutex
+	tracker       healthTracker
+	original      *int
+	announcements []announcement
+	reported      [2]int // the last change that was logged instead of made
+}
+
+func (c *Controller) lookup(key string) *object {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.objects[key]
+}
+
+func (o *object) observed() (h health, original *int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.tracker.health, o.original
+}
+
+// observe takes in an event of the fleet. It leaves all requests to a reconcile,
+// so that a slow API server does not hold up decisions.
+func (c *Controller) observe(e fleet.Event) {
+	o := c.lookup(e.Key)
+	if o == nil {
+		return
+	}
+	d := e.Decision
+	o.mu.Lock()
+	before := o.tracker.health
+	o.tracker.observe(e)
+	changed := o.tracker.health != before
+	if e.Type == fleet.Decided && !e.DryRun && o.original == nil {
+		o.original, changed = new(d.Status.Replicas), true
+	}
+	var report bool
+	if change := [2]int{d.Status.Replicas, d.Replicas}; e.DryRun && change != o.reported {
+		o.reported, report = change, d.Changed()
+	}
+	o.mu.Unlock()
+
+	if report {
+		c.log.Info("would scale", "key", e.Key, "decision", d)
+	}
+	if e.Type == fleet.Scaled {
+		reason := "ScaledDown"
+		if d.Replicas > d.Status.Replicas {
+			reason = "ScaledUp"
+		}
+		o.announce(corev1.EventTypeNormal, reason, d.Explain())
+		changed = true
+	}
+	if changed {
+		c.enqueue(o.key)
+	}
+}

@@ -1,0 +1,184 @@
+package scaledobject
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/trimtab-go/trimtab/scaler/fleet"
+)
+
+// reconcile brings the fleet and the status into line with one object. It never
+// decides a count: the fleet does, at its own pace.
+func (c *Controller) reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
+	c.life.RLock()
+	defer c.life.RUnlock()
+	if c.stopped {
+		return result, nil
+	}
+
+	so := newScaledObject()
+	if err := c.cache.Get(ctx, request.NamespacedName, so); apierrors.IsNotFound(err) || so.GetDeletionTimestamp() != nil {
+		so = nil
+	} else if err != nil {
+		return result, err
+	}
+	o, err := c.track(ctx, request.NamespacedName, so)
+	if o == nil {
+		return result, err
+	}
+
+	if err := c.configure(ctx, so, o); err != nil {
+		return result, err
+	}
+	c.mu.Lock()
+	o.summary = summary{o.standing.role, o.attempt.err == nil}
+	c.mu.Unlock()
+	if !o.standing.role.reportsOnly() {
+		err = c.writeStatus(ctx, so, o)
+	}
+	c.writeEvents(ctx, o)
+
+	if err == nil && o.attempt.resolver != nil && o.attempt.resolver.Used() {
+		result.RequeueAfter = c.options.RecheckInterval
+	}
+	return result, err
+}
+
+// track returns the memory of so, or nil if so is nil or in another shard. It
+// first lets go of whatever else had the key.
+func (c *Controller) track(ctx context.Context, key client.ObjectKey, so *unstructured.Unstructured) (*object, error) {
+	o := c.lookup(key.String())
+	ours := so != nil && (c.options.Selector == nil || c.options.Selector.Matches(labels.Set(so.GetLabels())))
+	retargeted := false
+	if o != nil {
+		// A deletion and a creation may arrive as one change. The UID tells.
+		deleted := so == nil || so.GetUID() != o.uid
+		if deleted || !ours || targetOf(so) != o.target {
+			if err := c.forget(ctx, o, deleted); err != nil {
+				return nil, err
+			}
+			retargeted = !deleted && targetID(targetOf(so)) != targetID(o.target)
+			o = nil
+		}
+	}
+	if so == nil {
+		return nil, nil
+	}
+	target := targetOf(so)
+	inherited := c.cancelRestore(target)
+	if !ours {
+		return nil, nil
+	}
+
+	if o == nil {
+		o = &object{key: key, uid: so.GetUID(), target: target, workload: c.cluster.Workload(target), retargeted: retargeted}
+		c.mu.Lock()
+		c.objects[key.String()] = o
+		c.mu.Unlock()
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if inherited != nil {
+		o.original = inherited
+	} else if o.original == nil && !o.retargeted {
+		if stored := statusOf(so); stored.OriginalTarget == "" || stored.OriginalTarget == targetID(target) {
+			o.original = stored.OriginalReplicaCount
+		}
+	}
+	return o, nil
+}
+
+func (c *Controller) forget(ctx context.Context, o *object, deleted bool) error {
+	_, original := o.observed()
+	restore := deleted && o.standing.role == roleScaling && o.running != nil && o.running.RestoreToOriginalReplicaCount
+	if err := c.halt(ctx, o); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	delete(c.objects, o.key.String())
+	c.mu.Unlock()
+	c.writeEvents(ctx, o)
+	if restore && original != nil {
+		c.scheduleRestore(ctx, o, *original)
+	}
+	return nil
+}
+
+// halt takes the object out of the fleet. After that, it makes no write.
+func (c *Controller) halt(ctx context.Context, o *object) error {
+	o.attempt = attempt{} // so that it is loaded and set again if it stays after all
+	if err := c.fleet.Remove(ctx, o.key.String()); err != nil {
+		return err
+	}
+	c.release(o.running)
+	o.running = nil
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.tracker = healthTracker{}
+	return nil
+}
+
+// configure gives the fleet the object's latest valid configuration, as a dry
+// run unless this controller is the one to scale the target.
+func (c *Controller) configure(ctx context.Context, so *unstructured.Unstructured, o *object) error {
+	now, err := c.standingOf(ctx, so)
+	if err != nil {
+		return err
+	}
+	before := o.standing
+	o.standing = now
+	if now != before && (before.role != "" || now.role != roleScaling) {
+		c.log.Info("the controller's role is "+string(now.role), "key", o.key.String(), "target", o.target.String(), "rival", now.rival)
+	}
+	if now.role == roleDuplicate {
+		return c.halt(ctx, o)
+	}
+	if o.running != nil && now.role.reportsOnly() && !before.role.reportsOnly() {
+		// At once, since loading may have to wait for the API server.
+		if err := c.set(o, o.running); err != nil {
+			return err
+		}
+	}
+
+	next, err := c.reload(ctx, so, o)
+	if err != nil {
+		return err
+	}
+	if next != nil {
+		previous := o.running
+		if err := c.set(o, next); err != nil {
+			c.release(next)
+			o.attempt.err = err
+		} else {
+			c.release(previous)
+			return nil
+		}
+	}
+	if o.running != nil && before.role.reportsOnly() && !now.role.reportsOnly() {
+		return c.set(o, o.running)
+	}
+	return nil
+}
+
+// defaultCooldown is that of [scaler.Config].
+const defaultCooldown = 5 * time.Minute
+
+func (c *Controller) set(o *object, l *loaded) error {
+	// The status waits for a decision under this configuration, and so never
+	// passes off an older one's as this generation's.
+	o.mu.Lock()
+	o.tracker.health, o.tracker.activeFor = health{}, ptr.Deref(l.Config.Cooldown, defaultCooldown)
+	o.mu.Unlock()
+	err := c.fleet.Set(o.key.String(), fleet.Member{Config: l.Config, Workload: o.workload, DryRun: o.standing.role.reportsOnly()})
+	if err == nil {
+		o.running = l
+	}
+	return err
+}

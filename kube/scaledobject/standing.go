@@ -1,0 +1,149 @@
+package scaledobject
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trimtab-go/trimtab/kube"
+)
+
+// A role is what the controller does about an object. The strings are values of
+// a metric label.
+type role string
+
+const (
+	roleScaling   role = "Scaling"
+	roleDuplicate role = "Duplicate" // an older object has the target
+	roleDryRun    role = "DryRun"
+	roleKEDA      role = "ManagedByKEDA"
+	roleHPA       role = "ManagedByHPA"
+)
+
+// reportsOnly says that nothing at all may be written for the object.
+func (r role) reportsOnly() bool { return r != roleScaling && r != roleDuplicate }
+
+// A standing is a role, and the name of the object or HPA that it is due to.
+type standing struct {
+	role  role
+	rival string
+}
+
+// kedaFinalizer is on every ScaledObject that KEDA has seen, also while it is
+// paused and has no HPA.
+const kedaFinalizer = "finalizer.keda.sh"
+
+func managedByKEDA(so *unstructured.Unstructured) bool {
+	return slices.Contains(so.GetFinalizers(), kedaFinalizer)
+}
+
+// standingOf decides who scales an object's target. It looks at the objects of
+// every shard, so that all shards reach the same answer.
+func (c *Controller) standingOf(ctx context.Context, so *unstructured.Unstructured) (standing, error) {
+	if managedByKEDA(so) {
+		return standing{roleKEDA, so.GetName()}, nil
+	}
+	claims, err := c.claimsOn(ctx, targetOf(so))
+	if err != nil {
+		return standing{}, err
+	}
+	oldest := so
+	for i := range claims.objects {
+		other := &claims.objects[i]
+		if managedByKEDA(other) {
+			return standing{roleKEDA, other.GetName()}, nil
+		}
+		if other.GetDeletionTimestamp() == nil && other.GetName() != so.GetName() && older(other, oldest) {
+			oldest = other
+		}
+	}
+	switch {
+	case len(claims.hpas) > 0:
+		first := slices.MinFunc(claims.hpas, func(a, b autoscalingv2.HorizontalPodAutoscaler) int { return cmp.Compare(a.Name, b.Name) })
+		return standing{roleHPA, first.Name}, nil
+	case c.options.DryRun:
+		return standing{role: roleDryRun}, nil
+	case oldest != so:
+		return standing{roleDuplicate, oldest.GetName()}, nil
+	}
+	return standing{role: roleScaling}, nil
+}
+
+// older goes by name within one second, which is all that a creation time holds.
+func older(a, b client.Object) bool {
+	return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName())) < 0
+}
+
+// claims are all that name one target. They may be the cache's own copies.
+type claims struct {
+	objects []unstructured.Unstructured
+	hpas    []autoscalingv2.HorizontalPodAutoscaler
+}
+
+// targetIndex finds ScaledObjects and HPAs by [targetID].
+const targetIndex = "trimtab.target"
+
+func (c *Controller) claimsOn(ctx context.Context, target kube.Ref) (claims, error) {
+	if target.Name == "" {
+		return claims{}, nil // objects that name no target do not share one
+	}
+	return listClaims(ctx, c.cache, target, client.MatchingFields{targetIndex: targetID(target)}, client.UnsafeDisableDeepCopy)
+}
+
+func listClaims(ctx context.Context, from client.Reader, target kube.Ref, options ...client.ListOption) (claims, error) {
+	options = append(options, client.InNamespace(target.Namespace))
+	objects := &unstructured.UnstructuredList{}
+	objects.SetGroupVersionKind(kedaVersion().WithKind("ScaledObjectList"))
+	if err := from.List(ctx, objects, options...); err != nil {
+		return claims{}, fmt.Errorf("listing ScaledObjects: %w", err)
+	}
+	var hpas autoscalingv2.HorizontalPodAutoscalerList
+	if err := from.List(ctx, &hpas, options...); err != nil {
+		return claims{}, fmt.Errorf("listing HPAs: %w", err)
+	}
+	elsewhere := func(o client.Object) bool { return targetID(targetOf(o)) != targetID(target) }
+	return claims{
+		objects: slices.DeleteFunc(objects.Items, func(o unstructured.Unstructured) bool { return elsewhere(&o) }),
+		hpas:    slices.DeleteFunc(hpas.Items, func(o autoscalingv2.HorizontalPodAutoscaler) bool { return elsewhere(&o) }),
+	}, nil
+}
+
+// targetOf returns what a ScaledObject or an HPA scales. It works on an invalid
+// object too.
+func targetOf(object client.Object) kube.Ref {
+	ref := kube.Ref{Namespace: object.GetNamespace()}
+	switch o := object.(type) {
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		ref.APIVersion, ref.Kind, ref.Name = o.Spec.ScaleTargetRef.APIVersion, o.Spec.ScaleTargetRef.Kind, o.Spec.ScaleTargetRef.Name
+	case *unstructured.Unstructured:
+		field := func(name string) string {
+			text, _, _ := unstructured.NestedString(o.Object, "spec", "scaleTargetRef", name)
+			return strings.TrimSpace(text)
+		}
+		ref.APIVersion, ref.Kind, ref.Name = field("apiVersion"), field("kind"), cmp.Or(field("name"), field("deploymentName"))
+	}
+	return ref
+}
+
+// targetID is the same for every spelling of one target: any version of its API
+// reaches it, and so does its kind in lower case.
+func targetID(ref kube.Ref) string {
+	return ref.Namespace + "/" + strings.ToLower(ref.GroupVersionKind().GroupKind().String()) + "/" + ref.Name
+}
+
+func kedaVersion() schema.GroupVersion {
+	return schema.GroupVersion{Group: "keda.sh", Version: "v1alpha1"}
+}
+
+func newScaledObject() *unstructured.Unstructured {
+	so := &unstructured.Unstructured{}
+	so.SetGroupVersionKind(kedaVersion().WithKind("ScaledObject"))
+	return so
+}
