@@ -22,8 +22,12 @@ func modifiersOn(m *mapping) bool {
 // that it names. entries holds the place of each trigger.
 func readModifiers(m *mapping, entries []field, o *Object) {
 	names := make([]string, len(o.Triggers))
-	for i, t := range o.Triggers {
+	var inKEDA []string
+	for i, t := range o.Config.Triggers {
 		names[i] = t.Name
+		if scalar(entries[i].node, "name") != "" && !measuresPods(t) {
+			inKEDA = append(inKEDA, t.Name)
+		}
 	}
 	composite := scaler.Trigger{Name: freeName("formula", names)}
 
@@ -38,7 +42,7 @@ func readModifiers(m *mapping, entries []field, o *Object) {
 	}
 	composite.Activation, _ = parseField(m.get("activationTarget"), parseFloat)
 
-	f := compile(m.get("formula").required(), names)
+	f := compile(m.get("formula").required(), names, inKEDA)
 	if f == nil {
 		return
 	}
@@ -62,10 +66,15 @@ func readModifiers(m *mapping, entries []field, o *Object) {
 	o.Config.Triggers = append(kept, composite)
 }
 
-func compile(source field, triggers []string) *formula.Formula {
+// compile tries the variables that KEDA has before all of them, so that $env as
+// a whole means what it does there.
+func compile(source field, triggers, inKEDA []string) *formula.Formula {
 	text := source.text()
 	if text == "" {
 		return nil
+	}
+	if f, err := formula.Compile(text, inKEDA...); err == nil && len(inKEDA) > 0 {
+		return f
 	}
 	names := slices.Concat(triggers, []string{"replicas", "readyReplicas"})
 	slices.Sort(names)

@@ -50,9 +50,6 @@ func build(spec *manifest.TriggerSpec) scaler.Trigger {
 		meta.Warnf("end", "%v", err)
 	}
 	trigger.Scaler = window.Replicas(replicas)
-	if replicas == 0 {
-		trigger.Target = scaler.WhileActive(0)
-	}
 	return trigger
 }
 
