@@ -102,7 +102,7 @@ func (s *TriggerSpec) resolveAuth() {
 		if text != "" && Placeholder(text) == text {
 			at.warnf("parameter %s looks like an unexpanded variable or placeholder, and is sent as it stands: check its source", b.parameter)
 		}
-		s.secrets = append(s.secrets, text)
+		s.hide(text)
 		s.Auth.values[b.parameter] = &field{node: &yaml.Node{Value: value}}
 	}
 }

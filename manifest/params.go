@@ -85,7 +85,7 @@ func (p *Params) Text(key string) string {
 func (p *Params) Secret(key string) string {
 	text := p.lookup(key)
 	if text != "" {
-		p.spec.secrets = append(p.spec.secrets, text)
+		p.spec.hide(text)
 		p.Record(key, hidden)
 	}
 	return text
@@ -184,7 +184,7 @@ func (p *Params) FromEnv(key string) string {
 	case value == "":
 		p.Warnf(key, "has no effect, because the scale target does not set %s: add it to the container's env", name)
 	default:
-		p.spec.secrets = append(p.spec.secrets, strings.TrimSpace(value))
+		p.spec.hide(value)
 	}
 	return value
 }
@@ -211,7 +211,7 @@ func (p *Params) All() map[string]string {
 // Record replaces what [Trigger.Settings] shows for key, for a value that the
 // type works out itself. An empty value shows nothing.
 func (p *Params) Record(key, value string) {
-	if value == "" {
+	if value == "" || p.isAuth {
 		delete(p.settings, key)
 		return
 	}

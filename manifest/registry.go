@@ -49,7 +49,8 @@ type TriggerSpec struct {
 	entry   *mapping
 	object  *Object
 	sources *sources
-	secrets []string
+	// secrets are pointers, so that printing a spec shows none.
+	secrets []*string
 	// errorsBefore is the object's count of errors when this trigger was begun.
 	errorsBefore int
 	// unresolved says why the trigger lacks a credential or a variable.

@@ -192,12 +192,16 @@ func (s *TriggerSpec) warnOfUnread() {
 // shortestScrubbed keeps a value such as "true" from blanking out plain words.
 const shortestScrubbed = 8
 
+func (s *TriggerSpec) hide(secret string) {
+	if secret = strings.TrimSpace(secret); len(secret) >= shortestScrubbed && secret != s.Type {
+		s.secrets = append(s.secrets, &secret)
+	}
+}
+
 // scrub is a net under a type that quotes a credential by mistake.
 func (s *TriggerSpec) scrub(message string) string {
 	for _, secret := range s.secrets {
-		if len(secret) >= shortestScrubbed && secret != s.Type {
-			message = strings.ReplaceAll(message, secret, hidden)
-		}
+		message = strings.ReplaceAll(message, *secret, hidden)
 	}
 	return message
 }

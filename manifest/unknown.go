@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,11 +16,13 @@ func (f field) unknown(key string, known []string) {
 		f.warnf("has no effect at this level: it belongs under %s", home)
 		return
 	}
-	if hint := didYouMean(key, known); hint != "" {
+	// The HPA's minReplicas is too far from minReplicaCount to pass for a typo.
+	if hint := cmp.Or(didYouMean(key, known), didYouMean(strings.TrimSuffix(key, "s")+"Count", known)); hint != "" {
 		f.warnf("unknown key%s", hint)
 		return
 	}
-	f.warnf("unknown key, which has no effect: remove it")
+	choices := strings.Join(slices.Compact(slices.Sorted(slices.Values(known))), ", ")
+	f.warnf("unknown key, which has no effect: remove it (known here: %s)", cmp.Or(choices, "none"))
 }
 
 var indexes = regexp.MustCompile(`\[\d+\]`)

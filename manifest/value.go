@@ -139,6 +139,9 @@ func parseURL(text string) (*url.URL, error) {
 
 func redactURL(u *url.URL) string {
 	text := u.Scheme + "://"
+	if strings.Contains(u.Path, "@") {
+		return text + hidden // a password with a slash in it ends up in the path
+	}
 	if u.User != nil {
 		text += hidden + "@"
 	}
