@@ -13,6 +13,8 @@ import (
 	"github.com/trimtab-go/trimtab/manifest"
 	"github.com/trimtab-go/trimtab/manifest/cron"
 	"github.com/trimtab-go/trimtab/manifest/external"
+	"github.com/trimtab-go/trimtab/manifest/metricsapi"
+	"github.com/trimtab-go/trimtab/manifest/prometheus"
 	"github.com/trimtab-go/trimtab/manifest/resource"
 )
 
@@ -30,9 +32,11 @@ type Options struct {
 // long as you load.
 func Types(opts Options) manifest.Registry {
 	types := manifest.Registry{
-		"cpu":    resource.CPU(opts.Pods),
-		"cron":   cron.Type(),
-		"memory": resource.Memory(opts.Pods),
+		"cpu":         resource.CPU(opts.Pods),
+		"cron":        cron.Type(),
+		"memory":      resource.Memory(opts.Pods),
+		"metrics-api": metricsapi.Type(),
+		"prometheus":  prometheus.Type(),
 	}
 	maps.Copy(types, external.Types(external.Options{Logger: opts.Logger}))
 	return types

@@ -13,27 +13,7 @@ import (
 	"strings"
 
 	"github.com/trimtab-go/trimtab/internal/fetch"
-	"github.com/trimtab-go/trimtab/internal/quantity"
 	"github.com/trimtab-go/trimtab/scaler"
-)
-
-const maxLocationLength = 1000
-
-// Format is the format of a response, and with it that of [Config.ValueLocation].
-type Format string
-
-const (
-	// JSON is the default. The location is a GJSON path, such as queues.0.depth
-	// or jobs.#, without multipaths and the modifiers @dig, @pretty and @tostr.
-	// See https://github.com/tidwall/gjson/blob/master/SYNTAX.md.
-	JSON Format = "json"
-	// YAML takes keys and list indexes joined by dots, such as queues.0.depth.
-	// A dot within a key is written \. instead.
-	YAML Format = "yaml"
-	// Prometheus is the text exposition format. The location is a selector as in
-	// PromQL, such as jobs{queue="mail",state!~"done|dead"}, that matches
-	// exactly one series.
-	Prometheus Format = "prometheus"
 )
 
 // Config says where a number is. URL and ValueLocation are required. Printed or
@@ -83,10 +63,6 @@ type Scaler struct {
 	extract  extractor
 }
 
-// An extractor finds the number in a body. Its errors quote none of the body:
-// whoever reads decisions need not be allowed to read the endpoint.
-type extractor func(body []byte) (float64, error)
-
 // New returns a scaler, or every problem with config. It dials nothing.
 func New(config Config) (*Scaler, error) {
 	client, clientErr := fetch.New(fetch.Config{
@@ -96,36 +72,16 @@ func New(config Config) (*Scaler, error) {
 		BearerToken: config.BearerToken, BearerTokenFile: config.BearerTokenFile,
 	}, "URL")
 	location := strings.TrimSpace(config.ValueLocation)
-	extract, err := compile(config.Format, location)
+	extract, err := config.Format.compile(location)
+	if errors.Is(err, errFormat) {
+		err = fmt.Errorf("Format: %w", err)
+	} else if err != nil {
+		err = fmt.Errorf("ValueLocation: %w", err)
+	}
 	if err := errors.Join(clientErr, err); err != nil {
 		return nil, err
 	}
 	return &Scaler{http: client, location: location, extract: extract}, nil
-}
-
-func compile(format Format, location string) (extractor, error) {
-	var parse func(location string) (extractor, error)
-	switch format {
-	case JSON, "":
-		parse = jsonPath
-	case YAML:
-		parse = yamlPath
-	case Prometheus:
-		parse = seriesSelector
-	default:
-		return nil, fmt.Errorf("Format: must be %s, %s or %s, not %q", JSON, YAML, Prometheus, format)
-	}
-	if location == "" {
-		return nil, errors.New("ValueLocation: is required")
-	}
-	if len(location) > maxLocationLength {
-		return nil, fmt.Errorf("ValueLocation: is longer than %d bytes", maxLocationLength)
-	}
-	extract, err := parse(location)
-	if err != nil {
-		return nil, fmt.Errorf("ValueLocation: %w", err)
-	}
-	return extract, nil
 }
 
 // Measure fetches the URL, waiting as long as ctx allows.
@@ -160,16 +116,4 @@ func (s *Scaler) read(ctx context.Context) (float64, error) {
 func (s *Scaler) Close() error {
 	s.http.Close()
 	return nil
-}
-
-func parseQuantity(text string) (float64, error) {
-	value, err := quantity.Parse(text)
-	if err != nil {
-		return 0, notANumber("text") // err quotes the text
-	}
-	return value, nil
-}
-
-func notANumber(found string) error {
-	return fmt.Errorf(`the value is %s, not a number or a quantity such as "250m"`, found)
 }
