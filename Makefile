@@ -1,0 +1,53 @@
+GOLANGCI_LINT_VERSION := v2.15.0
+APIDIFF_VERSION := v0.0.0-20261121134650-e1094eeca1b5
+
+# Every module, the code generator's included.
+MODULES := . kube internal/externalpb/generate
+PLATFORMS := darwin/arm64 windows/amd64 linux/arm64 linux/386
+FUZZTIME ?= 10m
+TESTFLAGS ?=
+
+TOOLS ?= $(CURDIR)/bin
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+APIDIFF := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
+
+each = for module in $(MODULES); do (cd $$module && $(1)) || exit 1; done
+
+.PHONY: test lint cross fuzz apicheck apibaseline pin pincheck tools
+
+test:
+	$(call each,go test -race -timeout 30m $(TESTFLAGS) ./...)
+
+lint: $(GOLANGCI_LINT)
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
+	$(call each,go mod tidy -diff && go vet ./... && $(GOLANGCI_LINT) run ./...)
+
+cross:
+	for platform in $(PLATFORMS); do \
+		export GOOS=$${platform%/*} GOARCH=$${platform#*/}; $(call each,go build -o /dev/null ./...); \
+	done
+
+fuzz:
+	for target in $$(grep -rEo '^func Fuzz[A-Za-z]*' --include='*_test.go' . | sed 's/func //'); do \
+		(cd $$(dirname $${target%:*}) && go test -run '^$$' -fuzz "^$${target#*:}$$" -fuzztime $(FUZZTIME)) || exit 1; \
+	done
+
+apicheck: $(APIDIFF)
+	APIDIFF=$(APIDIFF) api/check.sh compare
+
+apibaseline: $(APIDIFF)
+	APIDIFF=$(APIDIFF) api/check.sh write
+
+pin:
+	kube/pin.sh refresh
+
+pincheck:
+	kube/pin.sh check
+
+tools: $(GOLANGCI_LINT) $(APIDIFF)
+
+$(GOLANGCI_LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(APIDIFF):
+	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
