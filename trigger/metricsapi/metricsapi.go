@@ -42,7 +42,8 @@ type Config struct {
 	// Transport, if set, replaces the scaler's own connection pool and TLS. Use
 	// it to share a pool among scalers, or for OAuth or signed requests.
 	Transport http.RoundTripper
-	// MaxResponseBytes bounds a response once decompressed. The default is 4 MiB.
+	// MaxResponseBytes bounds a response once decompressed. The default is
+	// 4 MiB, or 1 MiB for YAML.
 	MaxResponseBytes int64
 }
 
@@ -65,6 +66,9 @@ type Scaler struct {
 
 // New returns a scaler, or every problem with config. It dials nothing.
 func New(config Config) (*Scaler, error) {
+	if config.Format == YAML && config.MaxResponseBytes == 0 {
+		config.MaxResponseBytes = 1 << 20 // its parser can need a hundred times that
+	}
 	client, clientErr := fetch.New(fetch.Config{
 		URL: config.URL, Transport: config.Transport, TLS: config.TLS,
 		Header: config.Header, Params: config.Params, MaxResponseBytes: config.MaxResponseBytes,

@@ -57,6 +57,8 @@ func TestOnlyStatus200IsAReading(t *testing.T) {
 func TestResponseIsBounded(t *testing.T) {
 	_, err := measure(t, metricsapi.Config{URL: testhttp.Start(t, `{"n": 12345}`).URL, ValueLocation: "n", MaxResponseBytes: 8})
 	assert.ErrorContains(t, err, "too large (over 8 bytes)")
+	_, err = page("n: 1"+strings.Repeat("\n", 1<<20)).read(t, metricsapi.YAML, "n")
+	assert.ErrorContains(t, err, "too large (over 1048576 bytes)")
 }
 
 func TestCredentials(t *testing.T) {
