@@ -9,6 +9,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+const maxBindings = 256
+
 // An authentication is a TriggerAuthentication of either kind.
 type authentication struct {
 	// bindings are in rising precedence: a later one replaces an earlier.
@@ -33,6 +35,9 @@ func (l *load) authentication(doc *document) *authentication {
 		for _, item := range spec.get(source.key).list() {
 			a.bindings = append(a.bindings, readBinding(item.mapping(), source.kind))
 		}
+	}
+	if len(a.bindings) > maxBindings {
+		spec.errorf("has %d parameters, and the limit is %d: split it", len(a.bindings), maxBindings)
 	}
 	for _, key := range []string{
 		"podIdentity", "hashiCorpVault", "azureKeyVault", "gcpSecretManager", "awsSecretManager",

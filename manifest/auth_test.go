@@ -91,6 +91,7 @@ func TestAuthProblems(t *testing.T) {
 		{[]string{auth("env: [{parameter: password, name: V, containerName: x}]"), deployment("{}")}, []string{`container "x" was not found`}},
 		{[]string{auth("secretTargetRef: [{parameter: password, name: s}]")}, []string{"has errors", "9: error: spec.secretTargetRef[0].key: is required"}},
 		{[]string{auth("hashiCorpVault: {address: a}")}, []string{"uses hashiCorpVault", "9: error: spec.hashiCorpVault: is not a supported source"}},
+		{[]string{auth("env: [" + strings.Repeat("{parameter: a, name: A},", 257) + "]")}, []string{"has errors", "the limit is 256"}},
 		{[]string{auth("filePath: creds.json")}, []string{"uses filePath", "error: spec.filePath"}},
 		{
 			[]string{auth("secretTargetRef: [{parameter: password, name: s, key: k}, {parameter: user, name: s, key: k}]"), good},

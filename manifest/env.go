@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -11,9 +12,13 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxExpanded bounds the text that $(VAR) references may add to one container,
-// since each variable can double the one before.
-const maxExpanded = 1 << 20
+const (
+	// maxExpanded bounds the text that references may add to one container,
+	// since each variable can double the one before.
+	maxExpanded = 1 << 20
+	// lookupCost is what a reference counts for even if it adds no text.
+	lookupCost = 16
+)
 
 // sources is what the triggers of one object may read.
 type sources struct {
@@ -92,6 +97,9 @@ func (e *environment) find(name string) variable {
 	}
 	return func() (string, error) {
 		for _, source := range slices.Backward(e.imports) {
+			if err := e.spend(lookupCost); err != nil {
+				return "", err
+			}
 			kind, ref := secretOrConfigMap(source, "secretRef", "configMapRef")
 			key, ok := strings.CutPrefix(name, scalar(source, "prefix"))
 			if !ok || ref == nil {
@@ -137,22 +145,28 @@ func (e *environment) literal(text string) variable {
 	return sync.OnceValues(func() (string, error) {
 		var failure error
 		text := reference.ReplaceAllStringFunc(text, func(match string) string {
+			if failure = cmp.Or(failure, e.spend(lookupCost)); failure != nil {
+				return ""
+			}
 			value, err := earlier[match]()
 			if errors.Is(err, errUnset) {
 				return match
 			}
-			if err == nil && len(value) > maxExpanded-e.expanded {
-				err = fmt.Errorf("$(VAR) references expand to more than the limit of %d MiB", maxExpanded>>20)
-			}
-			if err != nil {
-				failure = err
-				return ""
-			}
-			e.expanded += len(value)
+			failure = cmp.Or(err, e.spend(len(value)))
 			return value
 		})
-		return text, failure
+		if failure != nil {
+			return "", failure
+		}
+		return text, nil
 	})
+}
+
+func (e *environment) spend(size int) error {
+	if e.expanded = min(e.expanded+size, maxExpanded+1); e.expanded > maxExpanded {
+		return fmt.Errorf("the container's variables expand to more than the limit of %d MiB: use fewer references", maxExpanded>>20)
+	}
+	return nil
 }
 
 func secretOrConfigMap(n *yaml.Node, secretKey, configMapKey string) (kind string, ref *yaml.Node) {

@@ -44,9 +44,9 @@ type File struct {
 // A Result is everything that one load found.
 type Result struct {
 	// Objects are those without an error, in the order of the files.
-	Objects []*Object
+	Objects []*Object `json:"objects"`
 	// Problems are in the order of the files, and then of their lines.
-	Problems []Problem
+	Problems []Problem `json:"problems"`
 }
 
 // Err joins the problems that are errors, each a [Problem], or returns nil.

@@ -162,7 +162,7 @@ func (p *Params) URL(key string) *url.URL {
 	}
 	u, err := parseURL(text)
 	if err != nil {
-		p.Errorf(key, "%v", err)
+		p.reject(key, err)
 		return nil
 	}
 	p.Record(key, redactURL(u))
@@ -271,13 +271,19 @@ func parseParam[T any](p *Params, key string, parse func(string) (T, error)) (va
 		return value, false
 	}
 	value, err := parseText(text, parse)
-	if bad, quotes := errors.AsType[*valueError](err); quotes && p.isAuth {
-		err = errors.New(bad.want)
-	}
 	if err != nil {
-		p.Errorf(key, "%v", err)
+		p.reject(key, err)
 	}
 	return value, err == nil
+}
+
+// reject reports why a value did not parse, without quoting a credential.
+func (p *Params) reject(key string, err error) {
+	if bad, quotes := errors.AsType[*valueError](err); quotes && p.isAuth {
+		p.Errorf(key, "%s", bad.want)
+	} else {
+		p.Errorf(key, "%v", err)
+	}
 }
 
 func splitList(text string) (items []string) {

@@ -128,6 +128,7 @@ func TestWarnings(t *testing.T) {
 		{object(aCPU, "minReplicaCount: 1", "fallback: {failureThreshold: 1, replicas: 4}"), "do not fall back"},
 		{object(aCPU), "cannot wake a workload"},
 		{object(aQueue, "minReplicaCount: 1", "cooldownPeriod: 5"), "the workload never sleeps"},
+		{object(aQueue, "minReplicaCount: 1", "pollingInterval: 16"), "is polled every 15s"},
 		{annotated("autoscaling.keda.sh/pause: 'true'"), `did you mean "autoscaling.keda.sh/paused"?`},
 		{annotated("keda.sh/paused-replicas: '1'"), `did you mean "autoscaling.keda.sh/paused-replicas"?`},
 		{annotated("autoscaling.keda.sh/colour: red"), "unknown annotation"},

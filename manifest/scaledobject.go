@@ -117,6 +117,10 @@ func warnOfIdleSettings(spec *mapping, c *scaler.Config) {
 			"add another trigger, or set a minReplicaCount of 1 or more and no idleReplicaCount", max(c.Min, 1))
 		return
 	}
+	cached := slices.ContainsFunc(c.Triggers, func(t scaler.Trigger) bool { return t.Interval != 0 })
+	if f := spec.peek("pollingInterval"); f.present() && c.IdleInterval > c.Interval && !cached {
+		f.warnf("has no effect, because the workload never sleeps and is polled every %v: remove it, or set useCachedMetrics on a trigger", c.Interval)
+	}
 	for _, key := range []string{"cooldownPeriod", "initialCooldownPeriod"} {
 		if f := spec.peek(key); f.present() {
 			f.warnf("has no effect, because the workload never sleeps: remove it, or slow scaling down with scaleDown.stabilizationWindowSeconds")
