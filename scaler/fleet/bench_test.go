@@ -40,8 +40,7 @@ func asFleet(b *testing.B, configs func(int) scaler.Config, pools []pool) func()
 	for i := range pools {
 		require.NoError(b, f.Set(benchKey(i), fleet.Member{Config: configs(i), Workload: &pools[i]}))
 	}
-	stop := start(f)
-	return func() { require.NoError(b, stop()) }
+	return running(b, f)
 }
 
 // asTickers is the baseline: the loop that one would write without a fleet.

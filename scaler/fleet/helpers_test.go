@@ -135,8 +135,7 @@ func withFleet(t *testing.T, opts fleet.Options, test func(*testing.T, *rig)) {
 
 func withRunningFleet(t *testing.T, opts fleet.Options, test func(*testing.T, *rig)) {
 	withFleet(t, opts, func(t *testing.T, r *rig) {
-		stop := start(r.Fleet)
-		defer func() { assert.NoError(t, stop()) }()
+		defer running(t, r.Fleet)()
 		synctest.Wait()
 		test(t, r)
 	})
@@ -147,6 +146,12 @@ func start(f *fleet.Fleet) (stop func() error) {
 	done := make(chan error)
 	go func() { done <- f.Start(ctx) }()
 	return sync.OnceValue(func() error { cancel(); return <-done })
+}
+
+// running is start for a fleet that must stop cleanly.
+func running(tb testing.TB, f *fleet.Fleet) (stop func()) {
+	stopped := start(f)
+	return func() { assert.NoError(tb, stopped()) }
 }
 
 func (r *rig) set(key string, m fleet.Member) {

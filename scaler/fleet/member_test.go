@@ -202,7 +202,7 @@ func TestSnapshotsCarryTheWindowsToAnotherFleet(t *testing.T) {
 		require.NoError(t, err)
 		m.Snapshot = loaded["a"]
 		require.NoError(t, next.Set("a", m))
-		defer start(next)()
+		defer running(t, next)()
 
 		pass(30 * time.Second)
 		assert.EqualValues(t, 9, a.replicas.Load())

@@ -42,7 +42,7 @@ func TestHeapStaysSmallOnceTheWindowsAreFullAndGoesOnRemoval(t *testing.T) {
 		heap := func() float64 { return float64(memoryAfterGC().HeapAlloc) }
 		f, err := fleet.New(fleet.Options{WritesPerSecond: math.Inf(1)})
 		require.NoError(t, err)
-		defer start(f)()
+		defer running(t, f)()
 		before := heap()
 		for i := range members {
 			require.NoError(t, f.Set(benchKey(i), fleet.Member{Config: plainConfig(scaler.Func(wandering)), Workload: &pool{}}))

@@ -26,14 +26,14 @@ func TestStartsAreSpreadAndIdleMembersHaveNoGoroutine(t *testing.T) {
 				const members = 1500
 				began, goroutines := time.Now(), runtime.NumGoroutine()
 				if runFirst {
-					defer start(r.Fleet)()
+					defer running(t, r.Fleet)()
 					synctest.Wait()
 				}
 				for i := range members {
 					require.NoError(t, r.Set(fmt.Sprint("app-", i), newApp(1, 1).member()))
 				}
 				if !runFirst {
-					defer start(r.Fleet)()
+					defer running(t, r.Fleet)()
 				}
 				pass(interval - 1)
 
@@ -57,7 +57,7 @@ func TestAWakeDoesNotWaitForTheStagger(t *testing.T) {
 			r.add(fmt.Sprint(i), 0, 1)
 		}
 		require.True(t, r.Wake("1"))
-		defer start(r.Fleet)()
+		defer running(t, r.Fleet)()
 		synctest.Wait()
 		require.True(t, r.Wake("2"))
 		synctest.Wait()
@@ -246,7 +246,7 @@ func TestShutdownNamesACallThatItLeavesBehind(t *testing.T) {
 		synctest.Wait()
 		assert.ErrorContains(t, stop(), `"deaf"`)
 
-		defer start(r.Fleet)()
+		defer running(t, r.Fleet)()
 		synctest.Wait()
 		release()
 		synctest.Wait()

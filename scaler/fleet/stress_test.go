@@ -20,6 +20,8 @@ import (
 
 var stressSeeds = flag.Uint64("seeds", 4, "how many seeds TestStress runs")
 
+const slowCall = 50 * time.Millisecond
+
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // TestStress does everything to a fleet at once. Intervals are a day long, so
@@ -71,6 +73,7 @@ func stress(t *testing.T, seed uint64) {
 	})
 	wg.Wait()
 	assert.NoError(t, stop())
+	time.Sleep(slowCall) // a poll that ignores cancellation is left behind; any other goroutine fails the bubble
 
 	for key, s := range subjects {
 		assert.Zero(t, s.overlaps.Load(), "key %s had two calls at once", key)
@@ -119,7 +122,7 @@ func (s *subject) step(random *rand.Rand) {
 		faults := []*hook{
 			nil, new(refuse),
 			new(func(context.Context) error { panic("boom") }),
-			new(func(context.Context) error { time.Sleep(50 * time.Millisecond); return nil }),
+			new(func(context.Context) error { time.Sleep(slowCall); return nil }),
 		}
 		hooks := []*atomic.Pointer[hook]{&s.onMeasure, &s.onStatus, &s.onScale}
 		hooks[random.IntN(len(hooks))].Store(faults[random.IntN(len(faults))])
