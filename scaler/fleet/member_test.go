@@ -210,3 +210,29 @@ func TestSnapshotsCarryTheWindowsToAnotherFleet(t *testing.T) {
 		assert.EqualValues(t, 2, a.replicas.Load())
 	})
 }
+
+func TestADryRunStopsADecisionThatIsAboutToBeWritten(t *testing.T) {
+	withRunningFleet(t, fleet.Options{}, func(t *testing.T, r *rig) {
+		r.Observe(func(fleet.Event) { r.SetDryRun(true) })
+		assert.Zero(t, r.add("a", 1, 5).attempts.Load())
+	})
+}
+
+// slowToSubscribe makes an update take a minute.
+type slowToSubscribe struct{ scaler.Scaler }
+
+func (slowToSubscribe) OnPush(func()) func() {
+	time.Sleep(time.Minute)
+	return func() {}
+}
+
+func TestAnUpdateTakesEffectWhole(t *testing.T) {
+	withRunningFleet(t, fleet.Options{}, func(t *testing.T, r *rig) {
+		old, next := r.add("a", 1, 1), newApp(1, 50)
+		m := next.member()
+		m.Config.Triggers[0].Scaler = slowToSubscribe{next}
+		r.set("a", m)
+		assert.EqualValues(t, 1, old.replicas.Load(), "the new triggers scaled the old workload")
+		assert.EqualValues(t, 50, next.replicas.Load())
+	})
+}
