@@ -64,6 +64,7 @@ type member struct {
 
 	dryRun    bool
 	unstarted bool
+	unwatched bool // Run has ended since the last evaluation
 	updating  bool // Set has changed the autoscaler, and not yet the rest
 	pushed    bool // the next evaluation answers a push
 	wantWrite bool // decision is yet to be written

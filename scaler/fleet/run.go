@@ -24,7 +24,7 @@ type run struct {
 	drained  chan struct{} // closed once it is stopping and has no turns
 }
 
-func (f *Fleet) running() bool { return f.run != nil && !f.run.stopping }
+func (f *Fleet) running() bool { return f.run != nil && f.run.ctx.Err() == nil }
 
 // Run evaluates and scales the members until ctx is done. It then cancels what
 // is in progress, waits for that to end, and returns nil. Stopping changes no
@@ -60,12 +60,6 @@ func (f *Fleet) resume(key string, others int) {
 	e := f.acquire(key)
 	defer f.release(e)
 
-	f.mu.Lock()
-	a, interrupted := e.autoscaler, !e.decision.At.IsZero()
-	f.mu.Unlock()
-	if interrupted {
-		a.MarkUnwatched()
-	}
 	f.syncSubscription(e)
 
 	f.mu.Lock()
@@ -108,6 +102,7 @@ func (f *Fleet) stop(r *run) error {
 	}
 	for _, e := range f.entries {
 		f.idle(e)
+		e.unwatched = !e.decision.At.IsZero()
 	}
 	f.mu.Unlock()
 

@@ -1,10 +1,15 @@
 package fleet
 
 import (
+	"errors"
 	"iter"
 
 	"github.com/trimtab-go/trimtab/scaler"
 )
+
+// ErrStuck is in [State.Err] while a call to the workload has run for twice
+// [Options.WorkloadTimeout]. The member does nothing until the call returns.
+var ErrStuck = errors.New("the workload ignores its timeout and has not returned")
 
 // State is the latest that is known of a member.
 type State struct {

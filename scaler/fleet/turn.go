@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -41,12 +40,15 @@ func (f *Fleet) newTurn(e *entry) *turn {
 
 // startEvaluation needs f.mu held, and e free.
 func (f *Fleet) startEvaluation(e *entry) {
-	t, due := f.newTurn(e), e.due
+	t, due, unwatched := f.newTurn(e), e.due, e.unwatched
 	t.pushed = e.pushed
-	e.due, e.pushed, e.unstarted = never, false, false
+	e.due, e.pushed, e.unstarted, e.unwatched = never, false, false, false
 	f.voidWrite(e)
 	go func() {
 		defer t.end()
+		if unwatched {
+			t.autoscaler.MarkUnwatched()
+		}
 		if d, ok := t.evaluate(f.now() - due); ok && d.Changed() && t.claimWrite() {
 			t.write(&d)
 		}
@@ -190,10 +192,6 @@ func (t *turn) call(method func(context.Context) error) (err error) {
 }
 
 var errExited = fmt.Errorf("%w: the workload ended its goroutine", scaler.ErrPanic)
-
-// ErrStuck is in [State.Err] while a call to the workload has run for twice
-// [Options.WorkloadTimeout]. The member does nothing until the call returns.
-var ErrStuck = errors.New("the workload ignores its timeout and has not returned")
 
 // end frees the entry, and plans its next turn.
 func (t *turn) end() {
