@@ -116,9 +116,15 @@ type trial struct {
 type figures struct{ heap, cpu, p99Late, pollsEach float64 }
 
 // liveBytes is the heap that survives a collection, and the goroutines' stacks.
+// Whatever is allocated during a collection survives it, garbage or not, so this
+// takes the least of three.
 func liveBytes() float64 {
-	stats := memoryAfterGC()
-	return float64(stats.HeapAlloc + stats.StackInuse)
+	least := math.Inf(1)
+	for range 3 {
+		stats := memoryAfterGC()
+		least = min(least, float64(stats.HeapAlloc+stats.StackInuse))
+	}
+	return least
 }
 
 func cpuTime(b *testing.B) time.Duration {
