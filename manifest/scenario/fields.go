@@ -158,9 +158,14 @@ func (f field) amount() *float64 {
 	})
 }
 
-// parseTime reads RFC 3339, with the space that it allows in place of the T.
+// parseTime reads RFC 3339, also with a space for the T, and with the offset as
+// date(1) prints it.
 func parseTime(text string) (time.Time, bool) {
-	t, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(text, " ", "T", 1)))
+	text = strings.ToUpper(strings.Replace(text, " ", "T", 1))
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		t, err = time.Parse("2006-01-02T15:04:05Z0700", text)
+	}
 	return t, err == nil
 }
 
