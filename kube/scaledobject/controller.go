@@ -122,7 +122,7 @@ func New(ctx context.Context, m manager.Manager, options Options) (_ *Controller
 	if c.grace < 0 || c.options.RecheckInterval < 0 {
 		return nil, errors.New("RestoreAfter and RecheckInterval must not be negative")
 	}
-	c.types = all.Types(all.Options{Pods: c.podsFor})
+	c.types = all.Types(all.Options{Pods: c.podsFor, Logger: options.Logger})
 	maps.Copy(c.types, options.Types)
 	if c.fleet, err = fleet.New(fleet.Options{WritesPerSecond: options.WritesPerSecond, Logger: options.Logger}); err != nil {
 		return nil, err

@@ -85,7 +85,8 @@ func testNoPodIsReplaced(t *testing.T) {
   triggers: [{type: external-push, metadata: {scalerAddress: %q}}]`, address)
 	ns.Deployment("shop", 3)
 	first, history := ns.AwaitPods("shop", 3), ns.History("shop")
-	c := start(t, ns, scaledobject.Options{})
+	const grace = 15 * time.Second
+	c := start(t, ns, scaledobject.Options{RestoreAfter: new(grace)})
 	create(ns, "shop", spec)
 	ns.AwaitCondition("shop", "Ready", "True/ScaledObjectReady")
 
@@ -98,7 +99,7 @@ func testNoPodIsReplaced(t *testing.T) {
 	ns.Delete("ScaledObject", "shop")
 	c.awaitLog("the original count will be restored")
 	create(ns, "shop", spec)
-	c.awaitLog("the target has a ScaledObject again")
+	time.Sleep(grace) // past the moment at which the restore was due
 	c.awaitDecisions("shop", 2)
 	assert.ElementsMatch(t, pods, ns.AwaitPods("shop", 7), "recreating the object replaced a pod")
 

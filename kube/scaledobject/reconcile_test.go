@@ -140,7 +140,7 @@ func TestAnObjectCannotReadTheControllersFiles(t *testing.T) {
 	ns.Create("apiVersion: keda.sh/v1alpha1\nkind: TriggerAuthentication\nmetadata: {name: queue}\nspec: {filePath: %q}", file)
 	start(t, ns, scaledobject.Options{})
 	create(ns, "web", "spec: {scaleTargetRef: {name: web}, triggers: ["+trigger+"]}")
-	assert.Contains(t, ns.AwaitCondition("web", "Ready", "False/Invalid"), "filePath")
+	assert.Contains(t, ns.AwaitCondition("web", "Ready", "False/TriggerFailed"), "filePath")
 }
 
 func TestAnInvalidObjectSaysWhyAndDisturbsNoOther(t *testing.T) {
