@@ -77,7 +77,9 @@ func TestCredentialsAreSentAndNeverQuoted(t *testing.T) {
 		assert.Contains(t, quoted, "[redacted]", name)
 		assert.NotContains(t, quoted, marker, name)
 		assert.NotContains(t, quoted, basic, name)
-		assert.NotContains(t, fmt.Sprintf("%+v %#[1]v %[1]s", any(newClient(t, config))), marker, name)
+		for _, verb := range []string{"%+v", "%#v", "%s"} {
+			assert.NotContains(t, fmt.Sprintf(verb, newClient(t, config)), marker, name)
+		}
 	}
 }
 
@@ -94,7 +96,7 @@ func TestTransportErrorsHoldNoCredentials(t *testing.T) {
 		for name, config := range everyCredential(t, server.URL) {
 			_, err := get(t, config)
 			require.Error(t, err, name)
-			assert.NotContains(t, fmt.Sprintf("%v %#[1]v", err), marker, name)
+			assert.NotContains(t, fmt.Sprintf("%v %#v", err, err), marker, name)
 		}
 	}
 }

@@ -57,7 +57,7 @@ func (ty Type) Load(t testing.TB, metadata, auth Values) *manifest.Result {
 	maps.Copy(merged, metadata)
 	var bindings []string
 	for parameter := range auth {
-		bindings = append(bindings, fmt.Sprintf("{parameter: %s, name: auth, key: %[1]s}", parameter))
+		bindings = append(bindings, fmt.Sprintf("{parameter: %s, name: auth, key: %s}", parameter, parameter))
 	}
 	text := fmt.Sprintf(documents, ty.Spec, toJSON(t, merged), strings.Join(bindings, ", "), toJSON(t, auth))
 	loader := manifest.Loader{Types: manifest.Registry{"tested": ty.Build}}

@@ -10,6 +10,9 @@ import (
 	"github.com/prometheus/common/model"
 )
 
+// maxLabels bounds the parser, whose work grows with their square.
+const maxLabels = 100
+
 func seriesSelector(location string) (extractor, error) {
 	s, err := parseSelector(location)
 	if err != nil {
@@ -19,8 +22,12 @@ func seriesSelector(location string) (extractor, error) {
 }
 
 func (s *selector) extract(body []byte) (float64, error) {
+	lines, err := s.candidates(body)
+	if err != nil {
+		return 0, err
+	}
 	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(s.candidates(body))
+	families, err := parser.TextToMetricFamilies(lines)
 	if err != nil {
 		syntax, _ := errors.AsType[expfmt.ParseError](err) // its message quotes the body
 		return 0, fmt.Errorf("line %d of the response is not in the Prometheus text format; check the URL and the format", syntax.Line)
@@ -52,7 +59,7 @@ func (s *selector) extract(body []byte) (float64, error) {
 // candidates blanks every line that cannot be a sample of the metric, which on
 // a real page is nearly all of them. Without its TYPE comments every series is
 // untyped, so that those of a histogram keep the names and labels they show.
-func (s *selector) candidates(body []byte) *bytes.Buffer {
+func (s *selector) candidates(body []byte) (*bytes.Buffer, error) {
 	name := []byte(s.name)
 	if strings.ContainsAny(s.name, "\"\\\n") {
 		name = nil // the page has it escaped
@@ -60,9 +67,13 @@ func (s *selector) candidates(body []byte) *bytes.Buffer {
 	var kept bytes.Buffer
 	for line := range bytes.Lines(body) {
 		if line = bytes.TrimSpace(line); !bytes.HasPrefix(line, []byte("#")) && bytes.Contains(line, name) {
+			// Every label has an equals sign and two quotes.
+			if min(bytes.Count(line, []byte("=")), bytes.Count(line, []byte(`"`))/2) > maxLabels {
+				return nil, fmt.Errorf("a series has more than %d labels", maxLabels)
+			}
 			kept.Write(line)
 		}
 		kept.WriteByte('\n')
 	}
-	return &kept
+	return &kept, nil
 }

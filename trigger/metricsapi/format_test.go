@@ -143,7 +143,7 @@ func TestOtherPagesAreNeverZero(t *testing.T) {
 func TestYAMLAliasesAreNotExpanded(t *testing.T) {
 	text := "a0: &a0 {n: 1}\n"
 	for i := range 100 {
-		text += fmt.Sprintf("a%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", i+1, i)
+		text += fmt.Sprintf("a%d: &a%d {<<: [*a%d, *a%d]}\n", i+1, i+1, i, i)
 	}
 	value, err := page(text).read(t, metricsapi.YAML, "a100.n")
 	require.NoError(t, err)
@@ -156,6 +156,17 @@ func TestSelectorWithoutAName(t *testing.T) {
 	value, err := page("# TYPE a counter\na 1\nb 2\n").read(t, metricsapi.Prometheus, `{__name__=~"b|c"}`)
 	require.NoError(t, err)
 	assert.Equal(t, 2.0, value)
+}
+
+func TestTooManyLabels(t *testing.T) {
+	var labels string
+	for i := range 100 {
+		labels += fmt.Sprintf(`l%d="a=b",`, i)
+	}
+	_, err := page("n{"+labels+"} 1").read(t, metricsapi.Prometheus, "n")
+	require.NoError(t, err)
+	_, err = page("n{"+labels+`more=""} 1`).read(t, metricsapi.Prometheus, "n")
+	assert.ErrorContains(t, err, "more than 100 labels")
 }
 
 func FuzzFormats(f *testing.F) {

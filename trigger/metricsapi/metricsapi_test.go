@@ -92,5 +92,5 @@ func TestNewReportsEveryProblem(t *testing.T) {
 func TestConfigPrintsNoCredentials(t *testing.T) {
 	config := metricsapi.Config{URL: "http://example.test/" + marker, BearerToken: marker}
 	assert.Equal(t, strings.Repeat("metricsapi.Config{http://example.test} ", 3),
-		fmt.Sprintf("%+v %#[1]v %s ", config, slog.AnyValue(config).Resolve()))
+		fmt.Sprintf("%+v %#v %s ", config, config, slog.AnyValue(config).Resolve()))
 }

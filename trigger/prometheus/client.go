@@ -73,10 +73,10 @@ func New(config Config) (*Client, error) {
 	}
 	for _, name := range []string{"query", "time", "start", "end", "step"} {
 		if config.Params.Has(name) {
-			problems = append(problems, fmt.Errorf("Params: remove %q, which each query sets for itself", name))
+			problems = append(problems, reserved("Params", name))
 		}
 		if inAddress.Has(name) {
-			problems = append(problems, fmt.Errorf("Address: remove the parameter %q, which each query sets for itself", name))
+			problems = append(problems, reserved("Address", name))
 		}
 	}
 	if err := errors.Join(problems...); err != nil {
@@ -84,6 +84,10 @@ func New(config Config) (*Client, error) {
 	}
 	ownTimeout := config.Params.Has("timeout") || inAddress.Has("timeout")
 	return &Client{http: client, api: v1.NewAPI(&wire{http: client, sendTimeout: !ownTimeout})}, nil
+}
+
+func reserved(field, param string) error {
+	return fmt.Errorf("%s: remove the parameter %q, which each query sets for itself", field, param)
 }
 
 // Close releases the client's idle connections, and leaves a [Config.Transport]

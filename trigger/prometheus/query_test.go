@@ -212,7 +212,7 @@ func TestNewReportsEveryProblem(t *testing.T) {
 	_, err := prometheus.New(prometheus.Config{Address: "prometheus:9090", Password: marker, Params: url.Values{"query": {"x"}}})
 	assert.EqualError(t, err, `Address: must begin with http:// or https://
 Username: is required with a Password
-Params: remove "query", which each query sets for itself`)
+Params: remove the parameter "query", which each query sets for itself`)
 	_, err = prometheus.New(prometheus.Config{Address: "http://example.test?time=1"})
 	assert.ErrorContains(t, err, `Address: remove the parameter "time"`)
 }
@@ -220,7 +220,11 @@ Params: remove "query", which each query sets for itself`)
 func TestConfigPrintsNoCredentials(t *testing.T) {
 	config := prometheus.Config{Address: "https://me:" + marker + "@example.test/x?key=" + marker, Header: http.Header{"Key": {marker}}}
 	var out bytes.Buffer
-	fmt.Fprintf(&out, "%v %+[1]v %#[1]v %[1]s %+v %+v", config, &config, newClient(t, config))
+	for _, verb := range []string{"%v", "%+v", "%#v", "%s"} {
+		for _, value := range []any{config, &config, newClient(t, config)} {
+			fmt.Fprintf(&out, verb, value)
+		}
+	}
 	slog.New(slog.NewJSONHandler(&out, nil)).Info("", "config", config)
 	assert.NotContains(t, out.String(), marker)
 	assert.Contains(t, out.String(), "https://example.test")
