@@ -1,0 +1,184 @@
+package timetable
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// maxTitleLines is how far down a file its header may be.
+const maxTitleLines = 50
+
+var (
+	separatorLine = regexp.MustCompile(`(?i)^"?sep=([,;|\t])"?[,;|\t ]*\r?\n`)
+	timeHeader    = regexp.MustCompile(`(?i)^[_@]?(time|timestamp|date[ _/]?time|ts|epoch|unix)([ _]?\(.*\)|[ _](utc|s|ms|seconds|time))?$`)
+	// grafanaHeader matches what Grafana calls a series that nobody named: a
+	// stock word, or the query or its labels.
+	grafanaHeader = regexp.MustCompile(`(?i)^(value( #\w+)?|\w-series|\w*\(.*\).*|[\w:]*\{.*\}.*)$`)
+)
+
+// A header is the row that names the columns.
+type header struct {
+	cells     []string
+	separator rune
+	// line and lastLine differ if a name has a line break. end is the offset of
+	// the line after them.
+	line, lastLine, end int
+	// time and date are positions in cells. date is -1 unless it has a column of
+	// its own.
+	time, date int
+	// positions has one for each Column, or -1.
+	positions []int
+}
+
+// findHeader tries each line with each separator, and takes the one that looks
+// most like a header for these columns.
+func findHeader(head []byte, columns []Column) (*header, error) {
+	if len(bytes.TrimSpace(head)) == 0 {
+		return nil, errors.New("the file is empty")
+	}
+	if bytes.ContainsRune(head, 0) {
+		return nil, errors.New("the file is not text: export it as CSV, in UTF-8")
+	}
+	separators := ",;\t|"
+	if given := separatorLine.FindSubmatch(head); given != nil {
+		separators = string(given[1])
+	}
+	var best *header
+	var bestScore, line, offset int
+	for text := range bytes.Lines(head) {
+		if line++; line > maxTitleLines {
+			break
+		}
+		for _, separator := range separators {
+			h, score := tryHeader(head[offset:], separator, columns)
+			if score > bestScore && len(bytes.TrimSpace(text)) > 0 {
+				h.line, h.end = line, offset+h.end
+				best, bestScore = h, score
+			}
+		}
+		offset += len(text)
+	}
+	if best == nil {
+		names := []string{"time"}
+		for _, c := range columns {
+			if !c.Optional {
+				names = append(names, c.header())
+			}
+		}
+		return nil, fmt.Errorf("line 1: there is no header in the first %d lines: add one such as %q", maxTitleLines, strings.Join(names, ","))
+	}
+	best.lastLine = 1 + bytes.Count(bytes.TrimSuffix(head[:best.end], []byte("\n")), []byte("\n"))
+	if err := best.match(columns); err != nil {
+		return nil, fmt.Errorf("line %d: %w", best.line, err)
+	}
+	return best, nil
+}
+
+func (c Column) header() string { return cmp.Or(c.Header, c.Name) }
+
+// tryHeader reads the start of text as a header. A score of 0 says it is none.
+func tryHeader(text []byte, separator rune, columns []Column) (h *header, score int) {
+	records := newCSV(bytes.NewReader(text), separator)
+	records.LazyQuotes = true // labels, as in up{job="a"}, are often left unquoted
+	cells, err := records.Read()
+	if err != nil {
+		return nil, 0
+	}
+	h = &header{cells: trim(cells), separator: separator, end: int(records.InputOffset()), time: -1, date: -1}
+	other := -1
+	for i, name := range h.cells {
+		switch {
+		case slices.ContainsFunc(columns, func(c Column) bool { return strings.EqualFold(c.header(), name) }):
+			score += 2
+		case h.time < 0 && timeHeader.MatchString(name):
+			h.time = i
+		case h.date < 0 && strings.EqualFold(name, "date"):
+			h.date = i
+		case other < 0:
+			other = i
+		}
+	}
+	if h.time < 0 {
+		h.time, h.date = h.date, -1
+	}
+	if h.time >= 0 {
+		score += 2
+	} else {
+		h.time = other // named in another language, or not at all
+	}
+	// A title may use the same words, but has no times below it.
+	for cells = nil; len(cells) == 0 && err == nil; cells = trim(cells) {
+		cells, err = records.Read()
+	}
+	if score > 0 && len(cells) > 1 && strings.ContainsAny(h.timeIn(cells), "0123456789") {
+		score++
+	}
+	return h, score
+}
+
+func (h *header) timeIn(cells []string) string {
+	date, at := cell(cells, h.date), cell(cells, h.time)
+	if date != "" && strings.Contains(at, ":") && strings.Index(at, ":") <= len("09") {
+		return date + " " + at
+	}
+	return at
+}
+
+// repeatedBy reports whether cells is the header again, as in joined files.
+func (h *header) repeatedBy(cells []string) bool {
+	return slices.EqualFunc(cells, h.cells, func(a, b string) bool { return strings.EqualFold(strings.TrimPrefix(a, "\uFEFF"), b) })
+}
+
+// match fills in h.positions.
+func (h *header) match(columns []Column) error {
+	if h.time < 0 {
+		return errors.New(`there is no column of times: add one named "time"`)
+	}
+	var required, missing []int
+	for i, c := range columns {
+		found := h.find(func(name string) bool { return name == c.header() })
+		if len(found) == 0 {
+			found = h.find(func(name string) bool { return strings.EqualFold(name, c.header()) })
+		}
+		if len(found) > 1 {
+			return fmt.Errorf("columns %d and %d are both named %q: remove or rename one", found[0]+1, found[1]+1, c.header())
+		}
+		h.positions = append(h.positions, append(found, -1)[0])
+		if !c.Optional {
+			required = append(required, i)
+			if len(found) == 0 {
+				missing = append(missing, i)
+			}
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+
+	c := columns[missing[0]]
+	spare := slices.DeleteFunc(h.find(func(name string) bool { return name != "" }), func(i int) bool {
+		return slices.Contains(h.positions, i)
+	})
+	if len(required) == 1 && len(spare) == 1 && c.Header == "" && grafanaHeader.MatchString(h.cells[spare[0]]) {
+		h.positions[missing[0]] = spare[0]
+		return nil
+	}
+	const mostNamed = 12
+	return fmt.Errorf("there is no column %q among %.60q: add or rename one, or say which it is with --column %s=HEADER",
+		c.header(), h.cells[:min(len(h.cells), mostNamed)], c.Name)
+}
+
+// find returns the positions of the value columns whose names match.
+func (h *header) find(matches func(name string) bool) (positions []int) {
+	for i, name := range h.cells {
+		if i != h.time && i != h.date && matches(name) {
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}

@@ -1,0 +1,119 @@
+package timetable
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+var (
+	// These match digits in groups, which leaves no doubt about the decimal mark.
+	groupedWithPoint = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(([,'’ \x{a0}\x{202f}]\d{3})+|(,\d\d)+,\d{3})(\.\d*)?$`)
+	groupedWithComma = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([.'’ \x{a0}\x{202f}]\d{3})+(,\d*)?$`)
+)
+
+// numbers reads the cells of one file. 1.234 and 1,234 may each be a little over
+// one or over a thousand, so they wait for the other cells to show which.
+type numbers struct {
+	given        rune
+	point, comma mark
+}
+
+// A mark is what is known of one of the two possible decimal marks.
+type mark struct {
+	proven bool
+	// doubtful are the cells that were read as if it were the decimal mark.
+	doubtful []place
+}
+
+type place struct{ column, row, line int32 }
+
+func (n *numbers) parse(text string, percent bool, at place) (float64, error) {
+	digits := strings.Replace(text, "−", "-", 1)
+	if percent {
+		digits = strings.TrimSpace(strings.TrimSuffix(digits, "%"))
+	}
+	m, plain := &n.point, digits
+	if !strings.Contains(digits, ".") && strings.Contains(digits, ",") {
+		m, plain = &n.comma, strings.Replace(digits, ",", ".", 1)
+	}
+	value, err := strconv.ParseFloat(plain, 64)
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		return 0, fmt.Errorf("%.40q is too large to be a reading", text)
+	case err != nil:
+		return n.parseUnusual(text, digits)
+	case couldBeGrouped(plain):
+		m.doubtful = append(m.doubtful, at)
+	case strings.Contains(plain, "."):
+		m.proven = true
+	}
+	return value, nil
+}
+
+func couldBeGrouped(number string) bool {
+	whole, fraction, _ := strings.Cut(strings.TrimLeft(number, "+-"), ".")
+	return len(fraction) == 3 && !strings.ContainsAny(fraction, "eE") && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0'
+}
+
+func (n *numbers) parseUnusual(text, digits string) (float64, error) {
+	switch strings.ToLower(digits) {
+	case "", "-", "–", "—", "null", "none", "undefined", "na", "n/a", "#n/a", "no data":
+		return math.NaN(), nil
+	}
+	m, decimal := &n.point, '.'
+	switch {
+	case groupedWithPoint.MatchString(digits) && !hasOneComma(digits):
+	case groupedWithComma.MatchString(digits):
+		m, decimal = &n.comma, ','
+	default:
+		return 0, fmt.Errorf("%.40q is not a number: write it without a unit (in Grafana, turn off \"Formatted data\"), or leave the cell empty if it is unknown", text)
+	}
+	m.proven = m.proven || strings.ContainsAny(digits, ".,")
+	return strconv.ParseFloat(strings.Map(func(c rune) rune {
+		switch {
+		case c == decimal:
+			return '.'
+		case c == '-' || ('0' <= c && c <= '9'):
+			return c
+		}
+		return -1
+	}, digits), 64)
+}
+
+// hasOneComma tells 1 234,567, where the comma is the decimal mark, from 1,234,567.
+func hasOneComma(digits string) bool {
+	return strings.Count(digits, ",") == 1 && !strings.Contains(digits, ".")
+}
+
+// settle corrects the doubtful cells, now that the whole file has been seen.
+func (n *numbers) settle(values [][]float64, separator rune) error {
+	decimal := n.given
+	switch {
+	case decimal != 0:
+	case n.point.proven != n.comma.proven:
+		if decimal = '.'; n.comma.proven {
+			decimal = ','
+		}
+	case !n.point.proven && separator == ';' && len(n.point.doubtful) == 0:
+		decimal = ','
+	case !n.point.proven && separator != ';' && len(n.comma.doubtful) == 0:
+		decimal = '.'
+	}
+
+	grouped := n.comma.doubtful
+	if decimal == ',' || (decimal == 0 && len(grouped) == 0) {
+		grouped = n.point.doubtful
+	}
+	for _, at := range grouped {
+		value := &values[at.column][at.row]
+		if decimal == 0 {
+			return fmt.Errorf("line %d: a number could be %v or %.0f: say which is the decimal mark, with --decimal . or --decimal ,", at.line, *value, *value*1000)
+		}
+		*value = math.Round(*value * 1000)
+	}
+	return nil
+}

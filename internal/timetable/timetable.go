@@ -1,0 +1,267 @@
+// Package timetable reads numbers over time from CSV, as Grafana, spreadsheets
+// and people write it. What a file leaves ambiguous is an error, never a guess.
+package timetable
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+)
+
+const (
+	maxBytes = 1 << 30
+	maxRows  = 10_000_000
+	// headBytes is how much of a file is searched for its header.
+	headBytes = 64 << 10
+)
+
+// A Column is one that the caller wants.
+type Column struct {
+	Name string
+	// Header is what the file calls it. The default is Name.
+	Header   string
+	Optional bool
+	// Percent allows a % sign after its values.
+	Percent bool
+}
+
+// A Format settles what a file may leave open.
+type Format struct {
+	// Location is the zone of times that name none. The default is UTC.
+	Location *time.Location
+	// Decimal is '.', ',' or 0.
+	Decimal rune
+	// DateOrder is "dmy", "mdy" or empty.
+	DateOrder string
+}
+
+// Validate reports a field that has none of its values.
+func (f Format) Validate() error {
+	switch {
+	case f.Decimal != 0 && f.Decimal != '.' && f.Decimal != ',':
+		return fmt.Errorf("the decimal mark must be '.' or ',', not %q", f.Decimal)
+	case f.DateOrder != "" && f.DateOrder != "dmy" && f.DateOrder != "mdy":
+		return fmt.Errorf("the date order must be dmy or mdy, not %q", f.DateOrder)
+	}
+	return nil
+}
+
+// A Table has at least one row. Its rows are in order of time, with none repeated.
+type Table struct {
+	// Values has the rows of each Column, with NaN for unknown. It is nil for an
+	// optional column that the file lacks.
+	Values [][]float64
+	rows   []row
+}
+
+type row struct {
+	unixNano int64
+	// line is the row's place in the file, and index its place in the columns
+	// before they are sorted.
+	line, index int32
+}
+
+// Len returns the number of rows.
+func (t *Table) Len() int { return len(t.rows) }
+
+// Time returns the time of row i, in UTC.
+func (t *Table) Time(i int) time.Time { return time.Unix(0, t.rows[i].unixNano).UTC() }
+
+// Read reads all of r.
+func Read(r io.Reader, columns []Column, format Format) (*Table, error) {
+	if err := format.Validate(); err != nil {
+		return nil, err
+	}
+	limited := &io.LimitedReader{R: r, N: maxBytes + 1}
+	text, head, err := decode(limited)
+	if err != nil {
+		return nil, err
+	}
+	h, err := findHeader(head, columns)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := text.Discard(h.end); err != nil {
+		return nil, err
+	}
+
+	b := body{
+		header: h, columns: columns, table: Table{Values: make([][]float64, len(columns))},
+		clock: clock{format: format}, numbers: numbers{given: format.Decimal},
+	}
+	err = b.read(newCSV(text, h.separator))
+	if limited.N == 0 {
+		return nil, errors.New("the file is larger than the limit of 1 GiB: export a shorter period, or a longer step")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := b.finish(); err != nil {
+		return nil, err
+	}
+	return &b.table, nil
+}
+
+// decode returns r as UTF-8 with line feeds, and a look at how it begins.
+func decode(r io.Reader) (text *bufio.Reader, head []byte, err error) {
+	text = bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), headBytes)
+	if head, err = text.Peek(headBytes); err != nil && !errors.Is(err, io.EOF) {
+		return nil, nil, err
+	}
+	if bytes.ContainsRune(head, '\r') && !bytes.ContainsRune(head, '\n') {
+		// Excel for Mac has a format that ends lines with a carriage return alone.
+		return decode(transform.NewReader(text, runes.Map(func(c rune) rune {
+			if c == '\r' {
+				return '\n'
+			}
+			return c
+		})))
+	}
+	return text, head, nil
+}
+
+func newCSV(r io.Reader, separator rune) *csv.Reader {
+	records := csv.NewReader(r)
+	records.Comma, records.FieldsPerRecord = separator, -1
+	records.TrimLeadingSpace = separator != '\t' // it would swallow empty cells
+	return records
+}
+
+// A body collects the rows below a header.
+type body struct {
+	header  *header
+	columns []Column
+	clock   clock
+	numbers numbers
+	table   Table
+}
+
+func (b *body) read(records *csv.Reader) error {
+	records.ReuseRecord = true
+	for {
+		cells, err := records.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+			return fmt.Errorf("line %d: %w: close the quotes, or remove them", b.header.lastLine+bad.StartLine, bad.Err)
+		}
+		if err != nil {
+			return err
+		}
+		line, _ := records.FieldPos(0)
+		line += b.header.lastLine
+		if err := b.add(trim(cells), line); err != nil {
+			return fmt.Errorf("line %d: %w", line, err)
+		}
+	}
+}
+
+// trim removes the space around cells, and the empty cells at the end.
+func trim(cells []string) []string {
+	for i := range cells {
+		cells[i] = strings.TrimSpace(cells[i])
+	}
+	for len(cells) > 0 && cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
+	}
+	return cells
+}
+
+func cell(cells []string, i int) string {
+	if i < 0 || i >= len(cells) {
+		return ""
+	}
+	return cells[i]
+}
+
+func (b *body) add(cells []string, line int) error {
+	h, t := b.header, &b.table
+	switch {
+	case len(cells) == 0 || h.repeatedBy(cells) || isComment(cells[0]):
+		return nil
+	case len(cells) > len(h.cells):
+		return fmt.Errorf("there are %d cells, but the header has %d: name every column, and put quotes around a number with a %q in it",
+			len(cells), len(h.cells), h.separator)
+	case len(t.rows) == maxRows:
+		return fmt.Errorf("there are more rows than the limit of %d: export a shorter period, or a longer step", maxRows)
+	}
+	at, err := b.clock.parse(h.timeIn(cells))
+	if err != nil {
+		return err
+	}
+	for i, position := range h.positions {
+		if position < 0 {
+			continue
+		}
+		value, err := b.numbers.parse(cell(cells, position), b.columns[i].Percent, place{int32(i), int32(len(t.rows)), int32(line)})
+		if err != nil {
+			return fmt.Errorf("column %.60q: %w", h.cells[position], err)
+		}
+		t.Values[i] = append(t.Values[i], value)
+	}
+	t.rows = append(t.rows, row{at.UnixNano(), int32(line), int32(len(t.rows))})
+	return nil
+}
+
+func isComment(first string) bool { return first == "#" || strings.HasPrefix(first, "# ") }
+
+func (b *body) finish() error {
+	t := &b.table
+	if len(t.rows) == 0 {
+		return fmt.Errorf("line %d: there are no rows below the header", b.header.line)
+	}
+	if err := b.numbers.settle(t.Values, b.header.separator); err != nil {
+		return err
+	}
+	slices.SortFunc(t.rows, func(a, b row) int {
+		return cmp.Or(cmp.Compare(a.unixNano, b.unixNano), cmp.Compare(a.line, b.line))
+	})
+	if err := b.clock.checkEarliest(t.Time(0)); err != nil {
+		return fmt.Errorf("line %d: %w", t.rows[0].line, err)
+	}
+	for i := range t.Values {
+		if t.Values[i] == nil {
+			continue
+		}
+		if err := b.arrange(i); err != nil {
+			return err
+		}
+	}
+	t.rows = slices.CompactFunc(t.rows, func(a, b row) bool { return a.unixNano == b.unixNano })
+	return nil
+}
+
+// arrange puts a column in the order of the rows. Rows of one time become one,
+// as long as they agree, since exports that overlap repeat each other.
+func (b *body) arrange(column int) error {
+	t := &b.table
+	sorted := make([]float64, 0, len(t.rows))
+	var source row
+	for i, r := range t.rows {
+		value := t.Values[column][r.index]
+		switch last := len(sorted) - 1; {
+		case i == 0 || r.unixNano != source.unixNano:
+			sorted, source = append(sorted, value), r
+		case math.IsNaN(sorted[last]):
+			sorted[last], source = value, r
+		case !math.IsNaN(value) && value != sorted[last]:
+			return fmt.Errorf("line %d: %q is %v at %s, but line %d has %v for the same time: remove one row, or if the clocks went back, export with UTC times",
+				r.line, b.columns[column].Name, value, t.Time(i).Format(time.RFC3339Nano), source.line, sorted[last])
+		}
+	}
+	t.Values[column] = sorted
+	return nil
+}

@@ -1,0 +1,169 @@
+package backtest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/trimtab-go/trimtab/scaler"
+)
+
+const (
+	// These limits turn a mistyped year into an error rather than a long wait.
+	maxLength    = 20 * 365 * 24 * time.Hour
+	maxDecisions = 25_000_000
+
+	spansPerCancelCheck = 1024
+)
+
+// Options describe the workload, and what to tell the caller on the way.
+type Options struct {
+	// Startup is how long a new replica takes to become ready.
+	Startup time.Duration
+	// Replicas is the count at the start, all of them ready. The default is
+	// Config.Min.
+	Replicas *int
+	// OnSpan, if set, is called with each span in turn, on the caller's goroutine.
+	OnSpan func(Span)
+}
+
+// A Span is a stretch of a replay in which nothing changes. A new one begins at
+// each decision and each sample, and when a replica becomes ready.
+type Span struct {
+	Start    time.Time
+	Duration time.Duration
+	// Demand is the count that the load asks for, if DemandKnown. While only some
+	// triggers are unknown, it is what the others ask for.
+	Demand      int
+	DemandKnown bool
+	// Ready is how many of Decision.Replicas have finished starting.
+	Ready int
+	// Decision is the one in force, and Decided says that it was made at Start.
+	// It is overwritten after the call, along with the Pods of its triggers.
+	Decision *scaler.Decision
+	Decided  bool
+}
+
+// Shortfall returns by how many the ready replicas are below the demand.
+func (s Span) Shortfall() int { return max(s.Demand-s.Ready, 0) }
+
+// A Summary is the cost and the risk of one policy over one history.
+type Summary struct {
+	Start, End time.Time
+	// ReplicaHours is the cost: the count over time, starting replicas included.
+	ReplicaHours float64
+	// PeakReplicas is the highest count that was decided.
+	PeakReplicas int
+	// Decisions were made in all, and Changes of them changed the count.
+	Decisions, Changes int
+	// UnderProvisioned is how long fewer replicas were ready than the demand
+	// asked for, and WorstShortfall is the most that were missing at once.
+	UnderProvisioned time.Duration
+	WorstShortfall   int
+	// Asleep, Blind, Fallback and Paused are how long the [scaler.Decision] in
+	// force had the field of that name set.
+	Asleep, Blind, Fallback, Paused time.Duration
+	// AsRecorded names the triggers whose values depend on the count, but could
+	// not be rescaled for want of [History.Replicas]. They do not respond to
+	// scaling, so the count tends to run away to a bound.
+	AsRecorded []string
+}
+
+// Run replays h through c from a cold start. It allocates nothing for a
+// decision, formulas aside, and takes time in proportion to the history.
+//
+// A replay of more than 20 years or 25 million decisions is refused. If ctx ends
+// first, Run returns its error.
+func Run(ctx context.Context, c scaler.Config, h History, opts Options) (Summary, error) {
+	if err := c.Validate(); err != nil {
+		return Summary{}, fmt.Errorf("invalid configuration:\n%w", err)
+	}
+	start, end, err := h.Bounds()
+	if err != nil {
+		return Summary{}, err
+	}
+	if err := checkLength(c, start, end); err != nil {
+		return Summary{}, err
+	}
+	w, err := newWorkload(c, opts)
+	if err != nil {
+		return Summary{}, err
+	}
+	p, err := newPlayer(c, h, start)
+	if err != nil {
+		return Summary{}, err
+	}
+
+	sum := Summary{Start: start, End: end, AsRecorded: p.asRecorded}
+	var replicaSeconds float64
+	var due time.Duration
+	for now, length, spans := time.Duration(0), end.Sub(start), 0; now < length; spans++ {
+		if spans%spansPerCancelCheck == 0 && ctx.Err() != nil {
+			return Summary{}, ctx.Err()
+		}
+		span := Span{Start: start.Add(now), Decision: &p.policy.decision, Decided: now == due}
+		nextSample := p.seek(now)
+		w.advance(now)
+		if span.Decided {
+			p.decide(ctx, &p.policy, span.Start, w.Status)
+			w.scale(now, span.Decision.Replicas)
+			due = now + min(span.Decision.After, maxLength)
+		}
+		span.Ready = w.Ready
+		span.Demand, span.DemandKnown = p.demand(ctx, span.Start, w.Status)
+		span.Duration = min(due, nextSample, w.nextReady(), length) - now
+
+		sum.add(&span)
+		replicaSeconds += float64(w.Replicas) * span.Duration.Seconds()
+		if opts.OnSpan != nil {
+			opts.OnSpan(span)
+		}
+		now += span.Duration
+	}
+	sum.ReplicaHours = replicaSeconds / time.Hour.Seconds()
+	return sum, nil
+}
+
+func checkLength(c scaler.Config, start, end time.Time) error {
+	interval := cmp.Or(c.Interval, 15*time.Second)
+	interval = min(interval, cmp.Or(c.IdleInterval, interval))
+	for _, t := range c.Triggers {
+		interval = min(interval, cmp.Or(t.Interval, interval))
+	}
+	switch length := end.Sub(start); {
+	case length > maxLength:
+		return fmt.Errorf("the period from %s is longer than the limit of 20 years: look for a wrong time, or shorten it", period(start, end))
+	case length/interval > maxDecisions:
+		return fmt.Errorf("the period from %s is %d decisions at one every %v, and the limit is %d: look for a wrong time, or shorten it",
+			period(start, end), int64(length/interval), interval, maxDecisions)
+	}
+	return nil
+}
+
+func (s *Summary) add(span *Span) {
+	d := span.Decision
+	if span.Decided {
+		s.Decisions++
+		s.PeakReplicas = max(s.PeakReplicas, d.Replicas)
+		if d.Changed() {
+			s.Changes++
+		}
+	}
+	if short := span.Shortfall(); short > 0 {
+		s.UnderProvisioned += span.Duration
+		s.WorstShortfall = max(s.WorstShortfall, short)
+	}
+	if d.Asleep {
+		s.Asleep += span.Duration
+	}
+	if d.Blind {
+		s.Blind += span.Duration
+	}
+	if d.Fallback {
+		s.Fallback += span.Duration
+	}
+	if d.Paused {
+		s.Paused += span.Duration
+	}
+}
