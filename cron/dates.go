@@ -18,12 +18,12 @@ const maxDates = 1000
 //	2026-08-03..2026-08-14  both days and those between
 //	12-24..01-01            the same, every year
 //
-// A window takes up to 1,000 of them. A [Lead] time may reach back into an
+// A window takes up to 1,000 of them. [WithLead] may reach back into an
 // excluded date, to be ready for the day after.
 func Except(dates ...string) Option {
 	dates = slices.Clone(dates)
-	return Option{func(w *Window) error {
-		if n := len(w.excluded) + len(dates); n > maxDates {
+	return func(o *options) error {
+		if n := len(o.excluded) + len(dates); n > maxDates {
 			return fmt.Errorf("%d excluded dates are more than the limit of %d; use ranges", n, maxDates)
 		}
 		var errs []error
@@ -32,10 +32,10 @@ func Except(dates ...string) Option {
 			if err != nil {
 				errs = append(errs, fmt.Errorf("excluded date %.40q: %w", text, err))
 			}
-			w.excluded = append(w.excluded, r)
+			o.excluded = append(o.excluded, r)
 		}
 		return errors.Join(errs...)
-	}}
+	}
 }
 
 // A date is the number yyyymmdd, or just mmdd if it comes every year.

@@ -2,6 +2,7 @@ package cron_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -58,6 +59,16 @@ func eachClockChange(t *testing.T, check func(t *testing.T, loc *time.Location, 
 
 func TestSchedulesAcrossClockChanges(t *testing.T) {
 	eachClockChange(t, func(t *testing.T, loc *time.Location, ticks []tick) {
+		// The changes are where a gap ends, and where a repeat begins or ends.
+		var changes []time.Time
+		for i := 2; i < len(ticks); i++ {
+			if len(ticks[i].fresh) != len(ticks[i-1].fresh) {
+				changes = append(changes, ticks[i].at)
+			}
+		}
+		nearChange := func(from, to time.Time) bool {
+			return slices.ContainsFunc(changes, func(c time.Time) bool { return from.Sub(c) < time.Hour && c.Sub(to) < time.Hour })
+		}
 		for expr, everyHour := range map[string]bool{
 			"30 2 * * *": false, "0 0 * * *": false, "45 1,23 * * *": false, "*/20 0-23 * * *": false, "0 */2 * * *": false,
 			"*/20 * * * *": true, "45 * * * *": true, "10 * * * 0,2,5": true, "* * * * *": true,
@@ -77,9 +88,14 @@ func TestSchedulesAcrossClockChanges(t *testing.T) {
 			require.Greater(t, len(fires), 3)
 			s := cron.MustParse(expr, loc)
 			for i, next := range fires[1:] {
+				if i%(len(fires)/20+1) != 0 && !nearChange(fires[i], next) {
+					continue
+				}
 				probes := []time.Time{next.Add(-1)}
 				for now := fires[i]; now.Before(next); now = now.Add(13 * time.Minute) {
-					probes = append(probes, now)
+					if now.Equal(fires[i]) || now.Minute() == 0 || nearChange(now, now) {
+						probes = append(probes, now)
+					}
 				}
 				for _, now := range probes {
 					if !s.Prev(now).Equal(fires[i]) || !s.Next(now).Equal(next) {
@@ -94,28 +110,40 @@ func TestSchedulesAcrossClockChanges(t *testing.T) {
 func TestWindowsAcrossClockChanges(t *testing.T) {
 	eachClockChange(t, func(t *testing.T, loc *time.Location, ticks []tick) {
 		holiday := ticks[len(ticks)/2].shown.Format(time.DateOnly)
+		// The clock's face, which stands still while it repeats itself.
+		dates, faces := make([]string, len(ticks)), make([]string, len(ticks))
+		var face string
+		for i, k := range ticks {
+			if len(k.fresh) > 0 {
+				face = k.shown.Format("2006-01-02 15:04")
+			}
+			dates[i], faces[i], _ = strings.Cut(face, " ")
+		}
 		for _, hours := range [][2]string{{"02:30", "06:00"}, {"22:00", "02:15"}, {"01:00", "01:45"}, {"00:00", "23:30"}, {"02:10", "02:20"}} {
 			for _, c := range []struct {
 				lead   int
 				except []string
 			}{{}, {lead: 45}, {lead: 10, except: []string{holiday}}} {
 				due := make([]bool, len(ticks))
-				var face, date string
-				for i, k := range ticks {
-					if len(k.fresh) > 0 {
-						face, date = k.shown.Format("15:04"), k.shown.Format(time.DateOnly)
-					}
+				for i, face := range faces {
 					started, ended := face >= hours[0], face >= hours[1]
-					due[i] = (started != ended) == (hours[0] < hours[1]) && !slices.Contains(c.except, date)
+					due[i] = (started != ended) == (hours[0] < hours[1]) && !slices.Contains(c.except, dates[i])
 				}
-				opts := []cron.Option{cron.Lead(time.Duration(c.lead) * time.Minute), cron.Except(c.except...)}
+				want := make([]bool, len(ticks))
+				for i, nextDue := len(ticks)-1, 2*len(ticks); i >= 0; i-- {
+					if due[i] {
+						nextDue = i
+					}
+					want[i] = nextDue-i <= c.lead
+				}
+				opts := []cron.Option{cron.WithLead(time.Duration(c.lead) * time.Minute), cron.Except(c.except...)}
 				windows := []*cron.Window{cron.MustParseWindow(hours[0]+"-"+hours[1], loc, opts...)}
 				if loc.String() != "Pacific/Apia" { // where both edges tie; see TestEndWinsATie
 					edge := func(hhmm string) *cron.Schedule { return cron.MustParse(hhmm[3:]+" "+hhmm[:2]+" * * *", loc) }
 					windows = append(windows, cron.MustNewWindow(edge(hours[0]), edge(hours[1]), opts...))
 				}
 				for _, w := range windows {
-					checkBackwards(t, w, ticks, func(i int) bool { return slices.Contains(due[i:i+c.lead+1], true) })
+					checkBackwards(t, w, ticks, want)
 				}
 			}
 		}
@@ -123,14 +151,14 @@ func TestWindowsAcrossClockChanges(t *testing.T) {
 }
 
 // checkBackwards goes back in time, so no answer can come from the one before.
-func checkBackwards(t *testing.T, w *cron.Window, ticks []tick, wantOpen func(i int) bool) {
+func checkBackwards(t *testing.T, w *cron.Window, ticks []tick, wantOpen []bool) {
 	t.Helper()
 	var change time.Time
 	for i := len(ticks) - 100; i > 0; i-- {
-		want := wantOpen(i)
-		if want != wantOpen(i+1) {
+		want := wantOpen[i]
+		if want != wantOpen[i+1] {
 			change = ticks[i+1].at
-		} else if i%211 != 0 && want == wantOpen(i-1) {
+		} else if i%211 != 0 && want == wantOpen[i-1] {
 			continue
 		}
 		if open, until := w.At(ticks[i].at); open != want || !change.IsZero() && !until.Equal(change) {

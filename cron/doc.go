@@ -4,14 +4,14 @@
 // Write a [Window] as you would say it, or as two five-field schedules:
 //
 //	office, err := cron.ParseWindow("Mon-Fri 09:00-17:00", berlin,
-//		cron.Except("12-25", "2026-04-03"), cron.Lead(10*time.Minute))
+//		cron.Except("12-25", "2026-04-03"), cron.WithLead(10*time.Minute))
 //
 //	closing, err := cron.NewWindow(
 //		cron.MustParse("0 18 L * *", berlin), cron.MustParse("0 6 1 * *", berlin))
 //
 // [Window.At] answers for any instant. A window is also a [scaler.Scaler]:
 //
-//	scaler.Trigger{Name: "office", Scaler: office, Target: scaler.WhileActive(3)}
+//	trigger := scaler.Trigger{Name: "office", Scaler: office, Target: scaler.WhileActive(3)}
 //
 // # Daylight saving
 //

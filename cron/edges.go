@@ -26,6 +26,9 @@ const (
 
 // sameClocks sees through aliases such as "UTC" and "Etc/UTC".
 func sameClocks(a, b zone) bool {
+	if a == b {
+		return true
+	}
 	for t := sampleStart; t < sampleEnd; t += 3 * day {
 		if a.offset(t) != b.offset(t) {
 			return false
@@ -39,22 +42,24 @@ func sameClocks(a, b zone) bool {
 // a window works, but is often a mistake, and KEDA, which goes by the next edge
 // rather than the latest, reads it differently.
 //
-// It examines the first 25,000 edges of the years 2026 to 2033. The edges of a
-// window from [ParseWindow] always alternate.
+// Schedules in one time zone are compared as written, so edges that meet only
+// because daylight saving moves them are no error. It examines the first 25,000
+// edges of the years 2026 to 2033. The edges of a window from [ParseWindow]
+// always alternate.
 func (w *Window) CheckAlternation() error {
 	e, ok := w.hours.(edges)
 	if !ok {
 		return nil
 	}
-	show := func(t instant) string { return w.zone.timeOf(t).Format("Mon " + time.DateOnly + " 15:04") }
+	if sameClocks(e.start.zone, e.end.zone) {
+		steady := zone{time.UTC}
+		e = edges{&Schedule{zone: steady, pattern: e.start.pattern}, &Schedule{zone: steady, pattern: e.end.pattern}}
+	}
+	show := func(t instant) string { return e.start.zone.timeOf(t).Format("Mon " + time.DateOnly + " 15:04") }
 	start, end := e.start.next(sampleStart), e.end.next(sampleStart)
 	for i := 0; i < sampleEdges && min(start, end) < sampleEnd; i++ {
 		if start == end {
-			why := ""
-			if w.zone.offset(start) > w.zone.offset(start-1) {
-				why = ", when the clocks go forward"
-			}
-			return fmt.Errorf("start and end do not alternate: both fire on %s%s, and the end wins", show(start), why)
+			return fmt.Errorf("start and end do not alternate: both fire on %s, and the end wins", show(start))
 		}
 		schedule, edge, other, verb, meanwhile := e.start, &start, end, "starts", "open"
 		if end < start {

@@ -1,6 +1,7 @@
 package cron
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -51,7 +52,7 @@ func must[T any](v T, err error) T {
 }
 
 func parseSchedule(expr string, loc *time.Location) (*Schedule, error) {
-	expr, loc, err := cutZone(expr, loc)
+	expr, named, err := cutZone(expr)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +66,7 @@ func parseSchedule(expr string, loc *time.Location) (*Schedule, error) {
 			return nil, fmt.Errorf("%s: %w", f.name, err)
 		}
 	}
-	if loc == nil {
+	if loc = cmp.Or(named, loc); loc == nil {
 		return nil, errNoZone
 	}
 	s := &Schedule{

@@ -1,6 +1,7 @@
 package cron
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -37,13 +38,18 @@ func MustParseWindow(text string, loc *time.Location, opts ...Option) *Window {
 
 // parseWeekly returns text without its time zone, and the hours that it names.
 func parseWeekly(text string, loc *time.Location) (string, weekly, error) {
-	text, loc, err := cutZone(text, loc)
+	text, before, err := cutZone(text)
 	if err != nil {
 		return "", weekly{}, err
 	}
-	if text, loc, err = cutZoneSuffix(text, loc); err != nil {
+	text, after, err := cutZoneSuffix(text)
+	if err != nil {
 		return "", weekly{}, err
 	}
+	if before != nil && after != nil && before.String() != after.String() {
+		return "", weekly{}, fmt.Errorf("names two time zones, %v and %v", before, after)
+	}
+	loc = cmp.Or(before, after, loc)
 	if strings.ContainsAny(text, "*?") {
 		return "", weekly{}, errors.New(`looks like a cron schedule, which gives only one edge; write hours like "Mon-Fri 09:00-17:00", or give a start and an end`)
 	}
@@ -70,8 +76,8 @@ func parseWeekly(text string, loc *time.Location) (string, weekly, error) {
 	return text, p.open.in(zone{loc}), nil
 }
 
-// cutZoneSuffix takes off a last word that names a time zone.
-func cutZoneSuffix(text string, loc *time.Location) (string, *time.Location, error) {
+// cutZoneSuffix takes off a last word that names a time zone, if there is one.
+func cutZoneSuffix(text string) (string, *time.Location, error) {
 	rest := strings.TrimRightFunc(text, func(r rune) bool { return !unicode.IsSpace(r) })
 	name := strings.Trim(text[len(rest):], "()")
 	if strings.EqualFold(name, "UTC") {
@@ -79,7 +85,7 @@ func cutZoneSuffix(text string, loc *time.Location) (string, *time.Location, err
 	}
 	// "Sat/Sun" has a slash too.
 	if _, err := scan(strings.ToLower(name)); err == nil || !strings.Contains(name, "/") {
-		return text, loc, nil
+		return text, nil, nil
 	}
 	loc, err := loadZone(name)
 	return strings.TrimSpace(rest), loc, err
@@ -108,14 +114,7 @@ func (p *reader) take(kinds ...tokenKind) []token {
 func (p *reader) clause(first bool) error {
 	lead := p.tokens[0].text
 	if t := p.take(tokenDay, tokenClock, tokenTo, tokenDay, tokenClock); t != nil {
-		from := t[0].days.lowest()*minutesPerDay + t[1].clock.minutes
-		to := t[3].days.lowest()*minutesPerDay + t[4].clock.minutes
-		length := (to - from + minutesPerWeek) % minutesPerWeek
-		if length == 0 {
-			return ErrSameEdges
-		}
-		p.open.mark(from, length)
-		return nil
+		return p.longSpan(t[0].days.lowest(), t[1].clock, t[3].days.lowest(), t[4].clock)
 	}
 	days := p.days()
 	spans, err := p.spans()
@@ -142,6 +141,23 @@ func (p *reader) clause(first bool) error {
 			}
 		}
 	}
+	return nil
+}
+
+func (p *reader) longSpan(fromDay int, from clock, toDay int, to clock) error {
+	if unclearEnd(from, to) {
+		h, m := to.minutes/60, to.minutes%60
+		return fmt.Errorf("the end is unclear; write %d:%02d or %d:%02dam", h+12, m, h, m)
+	}
+	start, end := fromDay*minutesPerDay+from.minutes, toDay*minutesPerDay+to.minutes
+	length := (end - start + minutesPerWeek) % minutesPerWeek
+	if length == 0 {
+		if to.minutes-from.minutes != minutesPerDay {
+			return ErrSameEdges
+		}
+		length = minutesPerWeek // "Mon 00:00 - Sun 24:00"
+	}
+	p.open.mark(start, length)
 	return nil
 }
 
@@ -183,8 +199,15 @@ func (p *reader) spans() (spans []span, err error) {
 	}
 }
 
+const halfDay = minutesPerDay / 2
+
+// unclearEnd spots the like of "9-5", which would end before dawn if it were
+// taken at its word.
+func unclearEnd(from, to clock) bool {
+	return to.loose && to.minutes < min(from.minutes, halfDay) && from.minutes < halfDay+60
+}
+
 func between(from, to clock) (span, error) {
-	const halfDay = minutesPerDay / 2
 	length := (to.minutes - from.minutes + minutesPerDay) % minutesPerDay
 	switch {
 	// With am or pm at one end only, the other is the nearer of its two
@@ -198,7 +221,7 @@ func between(from, to clock) (span, error) {
 		return span{0, minutesPerDay}, nil
 	case length == 0:
 		return span{}, fmt.Errorf("%w; a whole day is 00:00-24:00", ErrSameEdges)
-	case to.loose && to.minutes < from.minutes && from.minutes < halfDay+60 && to.minutes < halfDay:
+	case unclearEnd(from, to):
 		h, m := to.minutes/60, to.minutes%60
 		return span{}, fmt.Errorf("the end is unclear; write %d:%02d for the same day, or %d:%02dam for the next", h+12, m, h, m)
 	}

@@ -36,7 +36,8 @@ func (s *Schedule) Prev(t time.Time) time.Time {
 // Location returns the time zone that s is read in.
 func (s *Schedule) Location() *time.Location { return s.zone.Location }
 
-// String returns the expression with its time zone, in a form for [Parse].
+// String returns the expression with its time zone. [Parse] reads it back, if
+// [time.LoadLocation] knows the zone's name.
 func (s *Schedule) String() string { return "TZ=" + s.zone.String() + " " + s.text }
 
 func (s *Schedule) next(t instant) instant {

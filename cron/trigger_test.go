@@ -42,7 +42,7 @@ func TestConformance(t *testing.T) {
 }
 
 func TestScalesOnTheEdge(t *testing.T) {
-	office := cron.MustParseWindow("Mon-Fri 09:00-17:00 Europe/Berlin", nil, cron.Lead(7*time.Second))
+	office := cron.MustParseWindow("Mon-Fri 09:00-17:00 Europe/Berlin", nil, cron.WithLead(7*time.Second))
 	lunch := cron.MustParseWindow("12:00-13:00 Europe/Berlin", nil)
 	sim := scalertest.New(t, scaler.Config{Max: 10, Triggers: []scaler.Trigger{
 		{Name: "office", Scaler: office, Target: scaler.WhileActive(3)},
@@ -57,7 +57,7 @@ func TestScalesOnTheEdge(t *testing.T) {
 
 func TestReadingDoesNotAllocate(t *testing.T) {
 	berlin := location(t, "Europe/Berlin")
-	opts := []cron.Option{cron.Lead(time.Minute), cron.Except("12-25")}
+	opts := []cron.Option{cron.WithLead(time.Minute), cron.Except("12-25")}
 	for _, s := range []scaler.Scaler{between("0 9 * * 1-5", "0 17 * * 1-5", berlin, opts...), cron.MustParseWindow("9-17", berlin, opts...).Replicas(3)} {
 		req := scaler.Request{Now: at("2026-01-01 00:00")}
 		assert.Zero(t, testing.AllocsPerRun(500, func() {

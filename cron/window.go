@@ -12,11 +12,10 @@ import (
 // It includes the instant it starts and not the one it ends. It is safe for
 // concurrent use, and may be asked about times in any order.
 type Window struct {
-	text     string
-	zone     zone
-	hours    hours
-	excluded []dateRange
-	lead     instant
+	text  string
+	zone  zone
+	hours hours
+	options
 
 	// The last answer serves until the next edge, so most readings search nothing.
 	mu    sync.Mutex
@@ -59,8 +58,8 @@ func newWindow(text string, z zone, h hours, opts []Option) (*Window, error) {
 	w := &Window{text: text, zone: z, hours: h}
 	var errs []error
 	for _, opt := range opts {
-		if opt.apply != nil {
-			errs = append(errs, opt.apply(w))
+		if opt != nil {
+			errs = append(errs, opt(&w.options))
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -69,22 +68,27 @@ func newWindow(text string, z zone, h hours, opts []Option) (*Window, error) {
 	return w, nil
 }
 
-// An Option adjusts a [Window] as it is made. The zero Option does nothing.
-type Option struct{ apply func(*Window) error }
+// An Option adjusts a [Window] as it is made.
+type Option func(*options) error
+
+type options struct {
+	excluded []dateRange
+	lead     instant
+}
 
 const maxLead = 7 * 24 * time.Hour
 
-// Lead opens the window early, so that replicas are ready when it is due. It
+// WithLead opens the window early, so that replicas are ready when it is due. It
 // closes when it would have anyway. d is at most a week, and is rounded up to
 // whole seconds.
-func Lead(d time.Duration) Option {
-	return Option{func(w *Window) error {
+func WithLead(d time.Duration) Option {
+	return func(o *options) error {
 		if d < 0 || d > maxLead {
 			return fmt.Errorf("lead time %v is not between 0 and %v", d, maxLead)
 		}
-		w.lead = instant((d + time.Second - 1) / time.Second)
+		o.lead = instant((d + time.Second - 1) / time.Second)
 		return nil
-	}}
+	}
 }
 
 // String describes the window for people, with its time zone and options.

@@ -47,10 +47,11 @@ func TestLatestEdgeDecides(t *testing.T) {
 }
 
 func TestEndWinsATie(t *testing.T) {
+	assertState(t, between("0 * * * *", "30 * * * *", location(t, "America/New_York")), "2026-03-08 03:00 -04", false, "2026-03-08 04:00 -04")
 	assertState(t, between("0 9 * * *", "0 9 * * sat", time.UTC), "2026-01-17 09:00", false, "2026-01-18 09:00")
 	assertState(t, between("0 22 * * *", "0 6 * * *", location(t, "Pacific/Apia")), "2011-12-31 00:00 +14", false, "2011-12-31 22:00 +14")
 
-	open, until := between("*/2 * * * *", "* * * * *", time.UTC, cron.Lead(72*time.Hour)).At(at("2026-01-17 09:00"))
+	open, until := between("*/2 * * * *", "* * * * *", time.UTC, cron.WithLead(72*time.Hour)).At(at("2026-01-17 09:00"))
 	assert.False(t, open, "a start that always ties is no opening to lead up to")
 	assert.True(t, until.After(at("2026-01-17 09:00")))
 }
@@ -71,14 +72,17 @@ func TestCheckAlternation(t *testing.T) {
 	for _, c := range [][3]string{
 		{"0 9 * * 1-5", "0 17 * * 1-5", ""},
 		{"0 22 * * 1-5", "0 6 * * 2-6", ""},
-		{"15 * * * *", "0 * * * *", "both fire on Sun 2026-03-08 03:00, when the clocks go forward"},
-		{"TZ=UTC 0 * * * *", "TZ=UTC 30 * * * *", ""},
+		{"0 * * * *", "30 * * * *", ""},
+		{"15 * * * *", "0 * * * *", ""},
+		{"TZ=Australia/Lord_Howe 0 * * * *", "TZ=Australia/Lord_Howe 30 * * * *", ""}, // 01:30 comes twice, 02:00 once
+		{"0 9 * * *", "TZ=Europe/London 0 13 * * *", "both fire on Sun 2026-03-08 09:00"},
 		{"30 2 * * *", "0 6 * * *", ""},
 		{"0 0 L * *", "0 0 2 * *", ""},
 		{"0 9 * * 1-5", "0 17 * * *", "ends on Fri 2026-01-02 17:00 and again on Sat 2026-01-03 17:00, and stays closed"},
 		{"0 9 * * *", "0 17 * * 1-5", "starts on Sat 2026-01-03 09:00 and again on Sun 2026-01-04 09:00, and stays open"},
 		{"0 0 1 * *", "0 0 30 * *", "starts on Sun 2026-02-01"},
-		{"15 2 * * *", "45 2 * * *", "both fire on Sun 2026-03-08 03:00"},
+		{"15 2 * * *", "45 2 * * *", ""},
+		{"0 9 * * *", "0 9,17 * * *", "both fire on Thu 2026-01-01 09:00"},
 	} {
 		if err := between(c[0], c[1], ny).CheckAlternation(); c[2] == "" {
 			assert.NoError(t, err, c[0])
@@ -99,20 +103,20 @@ func TestExcept(t *testing.T) {
 	assertState(t, w, "2031-12-30 01:00 +09", false, "2032-01-03 00:00 +09")
 	assertState(t, w, "2026-08-03 01:00 +09", false, "2026-08-15 00:00 +09")
 	assertState(t, cron.MustParseWindow("daily", time.UTC, cron.Except("12-25")), "2026-01-01 00:00", true, "2026-12-25 00:00")
-	assert.False(t, cron.MustParseWindow("daily", time.UTC, cron.Except("01-01..12-31"), cron.Lead(time.Hour)).Contains(at("2026-01-01 00:00")))
+	assert.False(t, cron.MustParseWindow("daily", time.UTC, cron.Except("01-01..12-31"), cron.WithLead(time.Hour)).Contains(at("2026-01-01 00:00")))
 }
 
 func TestLead(t *testing.T) {
-	w := cron.MustParseWindow("Mon-Fri 00:05-12:00, 12:10-17:00", time.UTC, cron.Lead(10*time.Minute), cron.Except("2026-01-15"))
+	w := cron.MustParseWindow("Mon-Fri 00:05-12:00, 12:10-17:00", time.UTC, cron.WithLead(10*time.Minute), cron.Except("2026-01-15"))
 	assertState(t, w, "2026-01-13 23:54", false, "2026-01-13 23:55")
 	assertState(t, w, "2026-01-13 23:55", true, "2026-01-14 17:00")
 	assertState(t, w, "2026-01-14 23:58", false, "2026-01-15 23:55")
 	assert.Equal(t, "TZ=UTC Mon-Fri 00:05-12:00, 12:10-17:00, except 2026-01-15, lead 10m0s", w.String())
-	assert.True(t, between("0 * * * *", "1 * * * *", time.UTC, cron.Lead(time.Hour)).Contains(at("2026-01-14 10:30")))
+	assert.True(t, between("0 * * * *", "1 * * * *", time.UTC, cron.WithLead(time.Hour)).Contains(at("2026-01-14 10:30")))
 }
 
 func TestBadOptionsAreAllReported(t *testing.T) {
-	_, err := cron.ParseWindow("daily", time.UTC, cron.Option{}, cron.Lead(-1), cron.Lead(math.MaxInt64),
+	_, err := cron.ParseWindow("daily", time.UTC, nil, cron.WithLead(-1), cron.WithLead(math.MaxInt64),
 		cron.Except("2026-02-29", "25.12.2026", "2026-05-02..2026-05-01", "2026-12-24..12-26"), cron.Except(make([]string, 1001)...))
 	for _, want := range []string{"-1ns", "2562047h", "2026-02-29", "25.12.2026", "ends before", "both ends", "limit of 1000"} {
 		assert.ErrorContains(t, err, want)
@@ -168,14 +172,14 @@ func TestReadableWindows(t *testing.T) {
 			"Mon-Fri 09:00:00-17:00:00 UTC", "Mon-Fri 9-13, noon-17", "Mon-Wed 9-17\nThu-Fri 9-17;", "TZ=Europe/Berlin Mon-Fri 10-18", "Mon-Fri 10-18 (Europe/Berlin)",
 		},
 		"Fri22:00-Sat06:00":                   {"Fri 22:00-06:00", "Fridays 10pm-6am", "fri 22-6", "Fri 10-6am", "Fri 22:00 - Sat 06:00"},
-		"Mon00:00-Mon06:00 Fri18:00-Mon06:00": {"Fri 18:00 - Mon 06:00"},
+		"Mon00:00-Mon06:00 Fri18:00-Mon06:00": {"Fri 18:00 - Mon 06:00", "Fri 18 - Mon 6", "Fri 6pm - Mon 6am"},
 		"Sat00:00-Mon00:00":                   {"weekends", "Sat/Sun", "Sat-Sun 00:00-24:00", "sat and sun all day"},
 		"Mon00:00-Tue00:00 Sun00:00-Tue00:00": {"Sun-Mon"},
 		"Wed13:00-Wed17:00":                   {"Wed 1-5pm"},
 		"Wed18:00-Thu00:00":                   {"Wed 18:00-00:00", "Wed 18-24", "Wed 6pm-midnight", "Wed 6pm-12am"},
 		"Mon08:00-Mon12:00 Sat10:00-Sat14:00": {"Mon 8-12, Sat 10-14", "8-12 Mon, 10-14 Sat"},
 		"Mon08:00-Mon12:00 Sat00:00-Sun00:00": {"Sat all day, Mon 8-12", "Sat; Mon 8-12"},
-		"always":                              {"daily", "24/7", "00:00-24:00", "every day", "Mon-Sun"},
+		"always":                              {"daily", "24/7", "00:00-24:00", "every day", "Mon-Sun", "Mon 00:00 - Sun 24:00"},
 	} {
 		for _, text := range texts {
 			w, err := cron.ParseWindow(text, time.UTC)
@@ -188,25 +192,28 @@ func TestReadableWindows(t *testing.T) {
 
 func TestReadableErrors(t *testing.T) {
 	for text, want := range map[string]string{
-		" ; ":                   "empty",
-		"Mon-Fri 9-5":           "write 17:00 for the same day, or 5:00am for the next",
-		"09:00-5:30":            "write 17:30",
-		"Mon-Fri 09:00":         `"09:00" is not part of a range`,
-		"Mon-":                  `"-" is not part of a range`,
-		"Mon-Fri 9-17 daily":    `from "daily" on needs both`,
-		"9-17 Mon, 18-20":       `from "18" on needs both`,
-		"Mon-Fry 9-17":          `"fry" is not a day`,
-		"9-17 except Sunday":    `"except" is not a day`,
-		"9-17 PST":              `"pst" is not a day`,
-		"9-17 Europe/Berln":     `time zone "Europe/Berln"`,
-		"09:00-25:00":           `"25:00" is not a time`,
-		"09:60-17:00":           `"09:60" is not a time`,
-		"9:5-17":                `"9:5" is not a time`,
-		"09:00:30-17:00":        "whole minutes",
-		"9am-17pm":              `"17pm" is not a time`,
-		"09:00-09:00":           "00:00-24:00",
-		"Mon 09:00 - Mon 09:00": "are the same",
-		"0 9 * * 1-5":           "looks like a cron schedule",
+		" ; ":                    "empty",
+		"Mon-Fri 9-5":            "write 17:00 for the same day, or 5:00am for the next",
+		"Mon 9 - Fri 5":          "write 17:00 or 5:00am",
+		"Mon 9am - Fri 5":        "write 17:00 or 5:00am",
+		"TZ=Asia/Tokyo 9-17 UTC": "two time zones",
+		"09:00-5:30":             "write 17:30",
+		"Mon-Fri 09:00":          `"09:00" is not part of a range`,
+		"Mon-":                   `"-" is not part of a range`,
+		"Mon-Fri 9-17 daily":     `from "daily" on needs both`,
+		"9-17 Mon, 18-20":        `from "18" on needs both`,
+		"Mon-Fry 9-17":           `"fry" is not a day`,
+		"9-17 except Sunday":     `"except" is not a day`,
+		"9-17 PST":               `"pst" is not a day`,
+		"9-17 Europe/Berln":      `time zone "Europe/Berln"`,
+		"09:00-25:00":            `"25:00" is not a time`,
+		"09:60-17:00":            `"09:60" is not a time`,
+		"9:5-17":                 `"9:5" is not a time`,
+		"09:00:30-17:00":         "whole minutes",
+		"9am-17pm":               `"17pm" is not a time`,
+		"09:00-09:00":            "00:00-24:00",
+		"Mon 09:00 - Mon 09:00":  "are the same",
+		"0 9 * * 1-5":            "looks like a cron schedule",
 	} {
 		_, err := cron.ParseWindow(text, time.UTC)
 		assert.ErrorContains(t, err, want, text)
@@ -222,7 +229,7 @@ func FuzzWindow(f *testing.F) {
 	loc := location(f, "America/Sao_Paulo")
 	f.Fuzz(func(t *testing.T, text, except string, lead uint16, seconds int64) {
 		build := func() (*cron.Window, error) {
-			return cron.ParseWindow(text, loc, cron.Except(strings.Fields(except)...), cron.Lead(time.Duration(lead)*time.Second))
+			return cron.ParseWindow(text, loc, cron.Except(strings.Fields(except)...), cron.WithLead(time.Duration(lead)*time.Second))
 		}
 		w, err := build()
 		if err != nil {

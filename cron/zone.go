@@ -96,16 +96,16 @@ func (z zone) reaches(w wall) instant {
 // maxText is several times the longest schedule that lists every value.
 const maxText = 4096
 
-// cutZone trims text and takes off its TZ= or CRON_TZ= prefix, which overrides
-// loc. The location is nil if there is neither.
-func cutZone(text string, loc *time.Location) (string, *time.Location, error) {
+// cutZone trims text and takes off its TZ= or CRON_TZ= prefix. The location
+// is nil if there is none.
+func cutZone(text string) (string, *time.Location, error) {
 	if len(text) > maxText {
 		return "", nil, fmt.Errorf("is %d bytes long; the limit is %d", len(text), maxText)
 	}
 	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
 	key, rest, found := strings.Cut(text, "=")
 	if !found || !strings.EqualFold(key, "TZ") && !strings.EqualFold(key, "CRON_TZ") {
-		return text, loc, nil
+		return text, nil, nil
 	}
 	name := strings.TrimPrefix(strings.Fields(text)[0], key+"=")
 	loc, err := loadZone(name)
