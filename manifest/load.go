@@ -130,6 +130,8 @@ func (l *load) read(name string, content io.Reader) {
 	documents, err := yamldoc.Read(content)
 	if err != nil {
 		l.unreadable(name, err)
+	} else if len(documents) == 0 {
+		l.newReport(name).add(SeverityWarning, 1, "", "the file is empty: check the command that wrote it, or remove it", nil)
 	}
 	for _, doc := range documents {
 		l.add(name, doc.Root, doc.Errors)

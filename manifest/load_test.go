@@ -65,6 +65,10 @@ func TestABadObjectHidesNoGoodOne(t *testing.T) {
 	assert.Equal(t, "ScaledObject c/app", result.Objects[1].String())
 }
 
+func TestAnEmptyFile(t *testing.T) {
+	wantProblems(t, load(t, newLoader(), "# nothing\n"), "warning: the file is empty")
+}
+
 func TestAnUnreadableFile(t *testing.T) {
 	result := newLoader().LoadFiles(t.Context(), "testdata/absent.yaml", "testdata/worker.yaml")
 	require.ErrorIs(t, result.Err(), fs.ErrNotExist)

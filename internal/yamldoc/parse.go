@@ -20,8 +20,9 @@ const (
 )
 
 var (
-	separator   = regexp.MustCompile(`(?m)^(%.*\n)*---(\s|$)`)
-	errorPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	separator    = regexp.MustCompile(`(?m)^(%.*\n)*---(\s|$)`)
+	slashComment = regexp.MustCompile(`(?m)^\s*//`)
+	errorPrefix  = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 )
 
 func parseYAML(text []byte) []Document {
@@ -113,6 +114,12 @@ func explain(text []byte, err error) *Error {
 		fix = "save the file as UTF-8 text"
 	case bytes.HasPrefix(bytes.TrimLeft(culprit, " "), []byte("\t")):
 		fix = "indent with spaces, not tabs"
+	case bytes.Contains(text, []byte("```")) && strings.Contains(message, "cannot start any token"):
+		fix = "remove the ``` lines of the Markdown around it"
+	case bytes.Contains(text, []byte("\u00A0")):
+		fix = "the text has no-break spaces, as copied from a web page; replace them with plain ones"
+	case slashComment.Match(text):
+		fix = "a comment begins with #, not //"
 	case bytes.Contains(text, []byte("{{")) && !bytes.Contains(culprit, []byte("${")):
 		fix = "if this is a {{ template }}, render it first, as with helm template"
 	case bytes.Contains(culprit, []byte("${")):

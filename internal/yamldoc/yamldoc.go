@@ -22,6 +22,8 @@ const (
 	MaxSize = 16 << 20
 	// MaxDepth is how deeply maps and lists may nest.
 	MaxDepth = 200
+	// MaxDocuments is how many --- lines a file may have.
+	MaxDocuments = 20_000
 )
 
 // A Document is one non-empty document of a file.
@@ -68,6 +70,9 @@ func Read(r io.Reader) ([]Document, error) {
 	}
 	// Files that were joined with cat keep a byte order mark each.
 	text = bytes.ReplaceAll(text, []byte("\n\uFEFF"), []byte("\n"))
+	if bytes.Count(text, []byte("\n---")) > MaxDocuments {
+		return nil, &Error{Message: fmt.Sprintf("the file has more than the limit of %d documents: split it", MaxDocuments)}
+	}
 
 	raw, isJSON := parseJSON(text)
 	if !isJSON {

@@ -96,6 +96,9 @@ func TestFaults(t *testing.T) {
 		"Latin-1":            {"a: 1\nb: caf\xe9 x\nc: 1\n", "save the file as UTF-8", "", 2},
 		"template":           {"a: 1\n{{- if .Values.x }}\nb: 1\n{{- end }}\n", "render it first", "", 2},
 		"variable in braces": {"a: {b: ${B}}\n", "envsubst", "", 1},
+		"Markdown":           {"```yaml\n", "Markdown", "", 1},
+		"no-break space":     {"a:\u00A01\nb: 1\n", "no-break spaces", "", 2},
+		"comment in JSON":    {"{\n// note\n\"a\": 1}", "not //", "", 3},
 		"star":               {"a: 1\npassword: *hunter2\n", "begins with *", "", 2},
 		"cycle":              {"a: &a [*a]\n", "a value that contains it", "", 1},
 		"alias bomb":         {bomb, "aliases expand to more than", "", 6},
@@ -139,6 +142,8 @@ func (endless) Read(p []byte) (int, error) { return len(p), nil }
 func TestReadErrors(t *testing.T) {
 	_, err := yamldoc.Read(endless{})
 	require.ErrorContains(t, err, "larger than the limit of 16 MiB")
+	_, err = yamldoc.Read(strings.NewReader(strings.Repeat("a: 1\n---\n", yamldoc.MaxDocuments+1)))
+	require.ErrorContains(t, err, "limit of 20000 documents")
 	broken := errors.New("broken")
 	_, err = yamldoc.Read(iotest.ErrReader(broken))
 	require.ErrorIs(t, err, broken)
