@@ -98,7 +98,7 @@ func TestFaults(t *testing.T) {
 		"variable in braces": {"a: {b: ${B}}\n", "envsubst", "", 1},
 		"Markdown":           {"```yaml\n", "Markdown", "", 1},
 		"no-break space":     {"a:\u00A01\nb: 1\n", "no-break spaces", "", 2},
-		"comment in JSON":    {"{\n// note\n\"a\": 1}", "not //", "", 3},
+		"comment in JSON":    {"{\n// note\n\"a\": 1}", "not //", "", 2},
 		"star":               {"a: 1\npassword: *hunter2\n", "begins with *", "", 2},
 		"cycle":              {"a: &a [*a]\n", "a value that contains it", "", 1},
 		"alias bomb":         {bomb, "aliases expand to more than", "", 6},
