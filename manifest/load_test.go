@@ -3,6 +3,7 @@ package manifest_test
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/trimtab-go/trimtab/internal/yamldoc"
 	"github.com/trimtab-go/trimtab/manifest"
@@ -118,34 +120,70 @@ func TestOneLoaderServesManyGoroutines(t *testing.T) {
 	wg.Wait()
 }
 
-func FuzzLoad(f *testing.F) {
+func samples(tb testing.TB) []string {
 	worker, err := os.ReadFile("testdata/worker.yaml")
-	require.NoError(f, err)
-	for _, seed := range []string{
+	require.NoError(tb, err)
+	return []string{
 		string(worker), exported, modifiers("formula: 'queue ?? 1', target: 1"), httpObject(httpFields...), route(routeFields...),
 		object("{type: probe, metadata: {aFromEnv: A}}") + "\n---\n" + deployment(`{env: [{name: A, value: "$(B)"}], envFrom: [{secretRef: {name: s}}]}`),
-	} {
-		f.Add(seed)
 	}
+}
+
+// checkSound checks what holds for any input: each problem has a place and a
+// message, and each object runs.
+func checkSound(t *testing.T, content io.Reader) {
 	l := withProbe(func(spec *manifest.TriggerSpec) {
 		spec.Metadata.All()
 		spec.Metadata.URL("url")
 		spec.Metadata.Map("map")
 	})
-	f.Fuzz(func(t *testing.T, text string) {
-		result := load(t, l, text)
-		for _, p := range result.Problems {
-			require.NotEmpty(t, p.Message)
-			require.NotContains(t, p.Error(), "\n")
-			require.NotContains(t, p.Message, "gives an invalid configuration", "the loader's own checks should have caught it")
-			require.Positive(t, p.Line)
+	result := l.Load(t.Context(), manifest.File{Content: content})
+	for _, p := range result.Problems {
+		require.NotEmpty(t, p.Message)
+		require.NotContains(t, p.Error(), "\n")
+		require.NotContains(t, p.Message, "gives an invalid configuration", "the loader's own checks should have caught it")
+		require.Positive(t, p.Line)
+	}
+	for _, o := range result.Objects {
+		_, err := json.Marshal(o)
+		require.NoError(t, err)
+		if o.Scales() {
+			require.Positive(t, decide(t, o, 1).After)
 		}
-		for _, o := range result.Objects {
-			_, err := json.Marshal(o)
-			require.NoError(t, err)
-			if o.Scales() {
-				require.Positive(t, decide(t, o, 1).After)
+	}
+}
+
+func TestAnyShapeInAnyPlace(t *testing.T) {
+	shapes, err := yamldoc.Read(strings.NewReader(`[null, "", " ", -1, 0, 2147483647, x, [], [null], {}, {a: b}]`))
+	require.NoError(t, err)
+	for _, sample := range samples(t) {
+		documents, err := yamldoc.Read(strings.NewReader(sample))
+		require.NoError(t, err)
+		var roots []*yaml.Node
+		for _, doc := range documents {
+			roots = append(roots, doc.Root)
+		}
+		var vary func(n *yaml.Node)
+		vary = func(n *yaml.Node) {
+			for i, child := range n.Content {
+				if n.Kind == yaml.MappingNode && i%2 == 0 {
+					continue
+				}
+				for _, shape := range shapes[0].Root.Content {
+					n.Content[i] = shape
+					checkSound(t, yamldoc.Reader(roots...))
+				}
+				n.Content[i] = child
+				vary(child)
 			}
 		}
-	})
+		vary(&yaml.Node{Content: roots})
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	for _, sample := range samples(f) {
+		f.Add(sample)
+	}
+	f.Fuzz(func(t *testing.T, text string) { checkSound(t, strings.NewReader(text)) })
 }
