@@ -1,226 +1,197 @@
 package formula
 
 import (
-	"math"
+	"slices"
 
 	"github.com/expr-lang/expr/ast"
 )
 
 // expr's machine allocates for every number it touches. Most formulas are plain
-// arithmetic, which this file turns into closures that allocate nothing. It
-// declines whatever it cannot compute exactly as expr would.
+// arithmetic, which this file turns into a tree of terms that is evaluated with
+// no allocation. Whatever that cannot do exactly as expr would, errors included,
+// it leaves to expr.
 
-type (
-	numberFunc func(values []float64) float64
-	truthFunc  func(values []float64) bool
-)
+// A term is one operation and its operands.
+type term struct {
+	op    operation
+	args  []*term
+	index int   // of an input or a local
+	value value // of a constant
+}
 
 // compileDirect returns nil if the checked tree is not plain arithmetic.
-func compileDirect(root ast.Node, in inputs) numberFunc {
-	d := directCompiler{inputs: in, lets: map[string]binding{}}
-	if t, ok := d.number(root); ok {
-		return t.eval
+func compileDirect(root ast.Node, in inputs) *term {
+	d := directCompiler{inputs: in}
+	if t := d.term(root); !d.declined {
+		return t
 	}
 	return nil
 }
 
 type directCompiler struct {
-	inputs inputs
-	lets   map[string]binding // one map will do, as expr lets no let hide another
-	size   int                // the nodes that an evaluation may visit
+	inputs   inputs
+	locals   []string // the names in scope, innermost last
+	size     int      // the terms so far, which unrolled loops multiply
+	declined bool
 }
 
-// A binding is the value of a let. It is computed anew wherever it is used, so
-// its size counts each time.
-type binding struct {
-	term
-	size int
+// element is the name of a loop's "#" among the locals.
+const element = "#"
+
+func (d *directCompiler) decline() *term {
+	d.declined = true
+	return nil
 }
 
-// A term is a compiled number.
-type term struct {
-	eval numberFunc
-	// whole is set if expr may hold the number as an int, from lo to hi. Such
-	// arithmetic can overflow and has no -0, so float64 only sometimes matches.
-	whole  bool
-	lo, hi float64
-}
+func constant(v value) *term { return &term{op: opConstant, value: v} }
 
-func (t term) fitsInt() bool { return !t.whole || math.MinInt32 < t.lo && t.hi < math.MaxInt32 }
-
-// either is a term whose value is always that of a or of b.
-func either(a, b term, eval numberFunc) term {
-	if !a.whole {
-		a, b = b, a
-	}
-	if b.whole {
-		a.lo, a.hi = min(a.lo, b.lo), max(a.hi, b.hi)
-	}
-	a.eval = eval
-	return a
-}
-
-func (d *directCompiler) number(node ast.Node) (term, bool) {
-	if d.size++; d.size > maxNodes {
-		return term{}, false
+func (d *directCompiler) term(node ast.Node) *term {
+	if d.size++; d.size > maxNodes || d.declined {
+		return d.decline()
 	}
 	if i, ok := d.inputs[node]; ok {
-		return term{eval: func(v []float64) float64 { return v[i] }}, i >= 0
+		if i < 0 {
+			return d.decline()
+		}
+		return &term{op: opInput, index: i}
 	}
 	switch n := node.(type) {
-	case *ast.VariableDeclaratorNode:
-		before := d.size
-		if value, ok := d.number(n.Value); ok {
-			d.lets[n.Name] = binding{value, d.size - before}
-			return d.number(n.Expr)
-		}
-	case *ast.IdentifierNode:
-		b, ok := d.lets[n.Value]
-		d.size += b.size
-		return b.term, ok && d.size <= maxNodes
+	case *ast.NilNode:
+		return constant(value{kind: kindNil})
+	case *ast.BoolNode:
+		return constant(truth(n.Value))
 	case *ast.FloatNode:
-		c := n.Value
-		return term{eval: func([]float64) float64 { return c }}, true
+		return constant(float(n.Value))
 	case *ast.IntegerNode:
-		c := float64(n.Value)
-		return term{func([]float64) float64 { return c }, true, c, c}, math.Abs(c) < 1<<53
-	case *ast.UnaryNode:
-		t, ok := d.number(n.Node)
-		if x := t.eval; n.Operator == "-" {
-			return term{func(v []float64) float64 { return -x(v) }, t.whole, -t.hi, -t.lo}, ok && (!t.whole || t.lo > 0)
-		}
-		return t, ok && n.Operator == "+"
-	case *ast.BinaryNode:
-		if a, b, ok := d.numbers(n.Left, n.Right); ok {
-			return arithmetic(n.Operator, a, b)
-		}
+		return constant(whole(float64(n.Value)))
+	case *ast.VariableDeclaratorNode:
+		return d.let(n.Name, n.Value, n.Expr)
+	case *ast.IdentifierNode:
+		return d.local(n.Value)
+	case *ast.PointerNode:
+		return d.local(element + n.Name)
 	case *ast.ConditionalNode:
-		if holds, ok := d.truth(n.Cond); ok {
-			a, b, ok := d.numbers(n.Exp1, n.Exp2)
-			return either(a, b, func(v []float64) float64 {
-				if holds(v) {
-					return a.eval(v)
-				}
-				return b.eval(v)
-			}), ok
-		}
-	case *ast.BuiltinNode:
-		return d.call(n)
-	}
-	return term{}, false
-}
-
-func (d *directCompiler) numbers(left, right ast.Node) (a, b term, ok bool) {
-	if a, ok = d.number(left); ok {
-		b, ok = d.number(right)
-	}
-	return a, b, ok
-}
-
-func arithmetic(operator string, a, b term) (term, bool) {
-	x, y, whole := a.eval, b.eval, a.whole && b.whole
-	var t term
-	switch operator {
-	case "+":
-		t = term{func(v []float64) float64 { return x(v) + y(v) }, whole, a.lo + b.lo, a.hi + b.hi}
-	case "-":
-		t = term{func(v []float64) float64 { return x(v) - y(v) }, whole, a.lo - b.hi, a.hi - b.lo}
-	case "*":
-		if whole && min(a.lo, b.lo) < 0 {
-			return t, false
-		}
-		t = term{func(v []float64) float64 { return x(v) * y(v) }, whole, a.lo * b.lo, a.hi * b.hi}
-	case "/":
-		t.eval = func(v []float64) float64 { return x(v) / y(v) }
-	case "**", "^":
-		t.eval = func(v []float64) float64 { return math.Pow(x(v), y(v)) }
-	case "??": // no input is nil here
-		return a, true
-	}
-	return t, t.eval != nil && t.fitsInt()
-}
-
-func (d *directCompiler) call(n *ast.BuiltinNode) (term, bool) {
-	if len(n.Arguments) == 0 {
-		return term{}, false
-	}
-	t, ok := d.number(n.Arguments[0])
-	if n.Name == "min" || n.Name == "max" {
-		for _, arg := range n.Arguments[1:] {
-			next, nextOK := d.number(arg)
-			t, ok = extreme(n.Name == "max", t, next), ok && nextOK
-		}
-		return t, ok
-	}
-	var apply func(float64) float64
-	switch n.Name {
-	case "float":
-		return term{eval: t.eval}, ok
-	case "abs":
-		apply, ok = func(x float64) float64 {
-			if x < 0 { // unlike math.Abs, expr leaves -0 alone
-				return -x
-			}
-			return x
-		}, ok && !t.whole
-	case "ceil":
-		apply = math.Ceil
-	case "floor":
-		apply = math.Floor
-	case "round":
-		apply = math.Round
-	}
-	return term{eval: func(v []float64) float64 { return apply(t.eval(v)) }}, ok && apply != nil
-}
-
-// extreme keeps the first of two unless the second beats it, as expr does. Go's
-// min and max differ on NaN and -0.
-func extreme(greatest bool, a, b term) term {
-	return either(a, b, func(v []float64) float64 {
-		x, y := a.eval(v), b.eval(v)
-		if greatest && y > x || !greatest && y < x {
-			return y
-		}
-		return x
-	})
-}
-
-func (d *directCompiler) truth(node ast.Node) (truthFunc, bool) {
-	switch n := node.(type) {
+		return d.apply(opIf, n.Cond, n.Exp1, n.Exp2)
 	case *ast.UnaryNode:
-		p, ok := d.truth(n.Node)
-		return func(v []float64) bool { return !p(v) }, ok && (n.Operator == "!" || n.Operator == "not")
+		return d.apply(unaryOperation(n.Operator), n.Node)
 	case *ast.BinaryNode:
-		switch n.Operator {
-		case "&&", "and", "||", "or":
-			p, pOK := d.truth(n.Left)
-			q, qOK := d.truth(n.Right)
-			if n.Operator == "&&" || n.Operator == "and" {
-				return func(v []float64) bool { return p(v) && q(v) }, pOK && qOK
-			}
-			return func(v []float64) bool { return p(v) || q(v) }, pOK && qOK
-		}
-		if a, b, ok := d.numbers(n.Left, n.Right); ok {
-			return comparison(n.Operator, a.eval, b.eval)
-		}
+		return d.apply(binaryOperation(n.Operator), n.Left, n.Right)
+	case *ast.BuiltinNode:
+		return d.call(n.Name, n.Arguments)
 	}
-	return nil, false
+	return d.decline()
 }
 
-func comparison(operator string, x, y numberFunc) (truthFunc, bool) {
-	switch operator {
-	case "<":
-		return func(v []float64) bool { return x(v) < y(v) }, true
-	case "<=":
-		return func(v []float64) bool { return x(v) <= y(v) }, true
-	case ">":
-		return func(v []float64) bool { return x(v) > y(v) }, true
-	case ">=":
-		return func(v []float64) bool { return x(v) >= y(v) }, true
-	case "==":
-		return func(v []float64) bool { return x(v) == y(v) }, true
-	case "!=":
-		return func(v []float64) bool { return x(v) != y(v) }, true
+func (d *directCompiler) apply(op operation, args ...ast.Node) *term {
+	if op == opNone {
+		return d.decline()
 	}
-	return nil, false
+	t := &term{op: op}
+	for _, arg := range args {
+		t.args = append(t.args, d.term(arg))
+	}
+	return t
+}
+
+func (d *directCompiler) let(name string, bound, body ast.Node) *term {
+	index := len(d.locals)
+	if index == maxLocals {
+		return d.decline()
+	}
+	first := d.term(bound)
+	d.locals = append(d.locals, name)
+	then := d.term(body)
+	d.locals = d.locals[:index]
+	return &term{op: opLet, index: index, args: []*term{first, then}}
+}
+
+func (d *directCompiler) local(name string) *term {
+	for i, local := range slices.Backward(d.locals) {
+		if local == name {
+			return &term{op: opLocal, index: i}
+		}
+	}
+	return d.decline()
+}
+
+func (d *directCompiler) call(name string, args []ast.Node) *term {
+	switch name {
+	case "min":
+		return d.fold(opMin, nil, flatten(args))
+	case "max":
+		return d.fold(opMax, nil, flatten(args))
+	case "mean":
+		items := flatten(args)
+		return pair(opDivide, d.fold(opAdd, constant(float(0)), items), constant(float(float64(len(items)))))
+	case "sum", "count":
+		return d.unroll(name == "count", args)
+	}
+	if len(args) != 1 {
+		return d.decline()
+	}
+	return d.apply(unaryOperation(name), args[0])
+}
+
+func pair(op operation, a, b *term) *term { return &term{op: op, args: []*term{a, b}} }
+
+// flatten replaces each array that is written out with its elements.
+func flatten(args []ast.Node) (items []ast.Node) {
+	for _, arg := range args {
+		if array, ok := arg.(*ast.ArrayNode); ok {
+			items = append(items, array.Nodes...)
+		} else {
+			items = append(items, arg)
+		}
+	}
+	return items
+}
+
+// fold combines items from the left, beginning with total if there is one.
+func (d *directCompiler) fold(op operation, total *term, items []ast.Node) *term {
+	if len(items) == 0 {
+		return d.decline()
+	}
+	if total == nil {
+		total, items = d.apply(opPlus, items[0]), items[1:]
+	}
+	for _, item := range items {
+		total = pair(op, total, d.term(item))
+	}
+	return total
+}
+
+// unroll turns a sum or count over an array that is written out into additions.
+func (d *directCompiler) unroll(counts bool, args []ast.Node) *term {
+	array, ok := args[0].(*ast.ArrayNode)
+	if !ok {
+		return d.decline()
+	}
+	var body ast.Node = &ast.PointerNode{}
+	if predicate, ok := args[len(args)-1].(*ast.PredicateNode); ok {
+		body = predicate.Node
+	}
+	if counts {
+		body = &ast.ConditionalNode{Cond: body, Exp1: &ast.IntegerNode{Value: 1}, Exp2: &ast.IntegerNode{}}
+	}
+	total := constant(whole(0))
+	for _, item := range array.Nodes {
+		total = pair(opAdd, total, d.let(element, item, body))
+	}
+	return total
+}
+
+// unaryOperation takes an operator, or a function of one argument.
+func unaryOperation(name string) operation {
+	return map[string]operation{
+		"!": opNot, "not": opNot, "+": opPlus, "-": opNegate,
+		"abs": opAbs, "ceil": opCeil, "floor": opFloor, "round": opRound, "int": opInt, "float": opFloat,
+	}[name]
+}
+
+func binaryOperation(operator string) operation {
+	return map[string]operation{
+		"??": opDefault, "&&": opAnd, "and": opAnd, "||": opOr, "or": opOr,
+		"+": opAdd, "-": opSubtract, "*": opMultiply, "/": opDivide, "%": opRemainder, "**": opPower, "^": opPower,
+		"==": opEqual, "!=": opUnequal, "<": opLess, "<=": opAtMost, ">": opGreater, ">=": opAtLeast,
+	}[operator]
 }

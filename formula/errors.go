@@ -13,7 +13,7 @@ var (
 	// does not exist.
 	ErrUnknownName = errors.New("unknown name")
 	// ErrNoValue is wrapped by the error for a result that is nil, NaN, ±Inf or
-	// no number at all.
+	// no number at all, and for an int() of a number that no int holds.
 	ErrNoValue = errors.New("the formula has no value")
 	// ErrLimit is wrapped by the error for a formula that is too large, or an
 	// evaluation that needs too much work or memory.
@@ -64,6 +64,8 @@ func fromExpr(err error) *Error {
 	// expr has no error values for its own limits.
 	if errors.Is(err, ErrLimit) || e.Message == "memory budget exceeded" || strings.Contains(e.Message, "exceeds maximum") {
 		e.cause = ErrLimit
+	} else if errors.Is(err, ErrNoValue) {
+		e.cause = ErrNoValue
 	}
 	firstLine, _, _ := strings.Cut(e.Message, "\n")
 	e.Message = fmt.Sprintf("%.*s", maxMessage, firstLine)

@@ -43,8 +43,8 @@ type Formula struct {
 	variables []string
 	uses      []use
 	program   *vm.Program
-	// direct, if set, gives the program's result faster when no input is nil.
-	direct numberFunc
+	// direct, if set, usually gives the program's result, and faster.
+	direct *term
 }
 
 // Compile checks and compiles src. A mistake in src is an [*Error].
@@ -135,9 +135,9 @@ func (f *Formula) Eval(values []float64) (result float64, err error) {
 		return 0, errors.New("the formula was not made by Compile")
 	case len(values) != len(f.variables):
 		return 0, fmt.Errorf("got %d values for the %d variables %q", len(values), len(f.variables), f.variables)
-	case f.direct != nil && !slices.ContainsFunc(values, math.IsNaN):
-		result = f.direct(values)
-	default:
+	}
+	result, ok := f.evalDirect(values)
+	if !ok {
 		if result, err = f.run(values); err != nil {
 			return 0, err
 		}
@@ -146,6 +146,14 @@ func (f *Formula) Eval(values []float64) (result float64, err error) {
 		return 0, noValue("%v; is something divided by zero?", result)
 	}
 	return result, nil
+}
+
+func (f *Formula) evalDirect(values []float64) (result float64, ok bool) {
+	if f.direct == nil {
+		return 0, false
+	}
+	v := (&frame{inputs: values}).eval(f.direct)
+	return v.number, v.isNumber()
 }
 
 // EvalMap is [Formula.Eval] with the values by name. A variable that is missing

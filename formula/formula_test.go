@@ -151,7 +151,7 @@ func TestCompileErrors(t *testing.T) {
 }
 
 func TestNoValueIsNeverZero(t *testing.T) {
-	for _, src := range []string{"a/0", "-a/0", "0*a/0", "gone", "gone ?? nil", "'five'", "'NaN'", "'Inf'", "a > 1 ? true : 1", `a > 1 ? duration("1s") : "x"`} {
+	for _, src := range []string{"a/0", "-a/0", "0*a/0", "int(a/0)", "int(0*a/0)", "int(a*1e300) % 7", "sum(1..2, int(-a/0))", "gone", "gone ?? nil", "'five'", "'NaN'", "'Inf'", "a > 1 ? true : 1", `a > 1 ? duration("1s") : "x"`} {
 		_, err := evaluate(src)
 		assert.ErrorIs(t, err, formula.ErrNoValue, src)
 	}
@@ -159,6 +159,11 @@ func TestNoValueIsNeverZero(t *testing.T) {
 		_, err := evaluate(src)
 		assert.ErrorContains(t, err, `"gone" is nil`, src)
 	}
+}
+
+func TestIntOutOfRange(t *testing.T) {
+	_, err := evaluate("int(a / 0)")
+	assert.EqualError(t, err, "1:7: the formula has no value: int(+Inf) is out of range")
 }
 
 func TestMisuse(t *testing.T) {
@@ -209,10 +214,15 @@ func TestLimits(t *testing.T) {
 		"deep JSON":      `len(toJSON(fromJSON(repeat("[", 9000) + repeat("]", 9000))))`,
 		"uniq":           `len(uniq(1..100000))`,
 		"pattern":        `"x" matches repeat("x{1000}", 20) ? 1 : 0`,
+		"many patterns":  "false && (" + strings.Repeat(`"x" matches "x{1000}" || `, 20) + "true) ? 1 : 0",
+		"replace":        `len(replace(repeat("x", 100000), "", repeat("y", 100000)))`,
+		"unrolled loops": strings.Repeat("sum([a, a, a], ", 15) + "#" + strings.Repeat(")", 15),
 		"matched text":   `repeat("x", 100000) matches "x*y" ? 1 : 0`,
 	} {
-		_, err := evaluate(src)
-		assert.ErrorIs(t, err, formula.ErrLimit, name)
+		t.Run(name, func(t *testing.T) {
+			_, err := evaluate(src)
+			assert.ErrorIs(t, err, formula.ErrLimit)
+		})
 	}
 	got, err := evaluate(strings.Repeat("a+", 2999) + "a")
 	require.NoError(t, err)

@@ -155,14 +155,26 @@ func (r *rewriter) charge(node *ast.Node) {
 		})
 	case *ast.BuiltinNode:
 		for i := range n.Arguments {
-			if n.Name == "uniq" || n.Name == "trim" {
+			switch n.Name {
+			case "uniq", "trim":
 				r.through(&n.Arguments[i], (*evaluation).weighSquared)
-			} else {
+			case "int":
+				r.through(&n.Arguments[i], (*evaluation).checkInt)
+			default:
 				r.weigh(&n.Arguments[i])
 			}
 		}
 		r.orderMap(node, n.Name)
 	}
+}
+
+// checkInt refuses a number that no int holds. Go would make it one that depends
+// on the processor: on amd64, int(load/0) is negative and reads as no load.
+func (e *evaluation) checkInt(value any) (any, error) {
+	if x, ok := value.(float64); ok && (math.IsNaN(x) || math.Abs(x) >= math.MaxInt) {
+		return nil, fmt.Errorf("%w: int(%v) is out of range", ErrNoValue, x)
+	}
+	return e.weigh(value)
 }
 
 // weigh meters an operand, unless it is plainly small.

@@ -2,6 +2,7 @@ package formula
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/expr-lang/expr/ast"
@@ -104,6 +105,7 @@ type resolver struct {
 	order   map[ast.Node]int           // when each node was visited
 	free    map[string][]ast.Node      // the identifiers that no let binds, in that order
 	keyed   map[*ast.MemberNode]string // $env["name"] and $env.name
+	meter   meter                      // for the patterns that expr compiles along with the formula
 	err     error
 }
 
@@ -127,6 +129,12 @@ func (r *resolver) Visit(node *ast.Node) {
 	case *ast.BuiltinNode:
 		if impure(n.Name) && r.err == nil {
 			r.err = r.formula.errorAt(n.Location(), nil, "%s() is not available: a formula may not depend on the clock or the machine's time zones; use a cron trigger as an input", n.Name)
+		}
+	case *ast.BinaryNode:
+		if pattern, isText := n.Right.(*ast.StringNode); isText && n.Operator == "matches" && r.err == nil {
+			if _, err := r.meter.weighPattern(pattern.Value); errors.Is(err, ErrLimit) {
+				r.err = r.formula.errorAt(pattern.Location(), ErrLimit, "the formula's patterns are too large")
+			}
 		}
 	case *ast.CallNode:
 		if callee, isName := n.Callee.(*ast.IdentifierNode); isName && r.err == nil {
