@@ -50,15 +50,14 @@ func parse(text string) (float64, error) {
 
 // scale returns a suffix as a decimal exponent, such as "e-3", or a power of two.
 func scale(suffix string) (exponent string, shift int, ok bool) {
-	switch suffix {
-	case "":
-		return "", 0, true
-	case "n", "u", "m":
-		return "e" + strconv.Itoa(3*strings.Index("num", suffix)-9), 0, true
-	case "k", "M", "G", "T", "P", "E":
-		return "e" + strconv.Itoa(3*strings.Index("kMGTPE", suffix)+3), 0, true
-	case "Ki", "Mi", "Gi", "Ti", "Pi", "Ei":
-		return "", 10*strings.IndexByte("KMGTPE", suffix[0]) + 10, true
+	decimal := map[string]string{
+		"": "", "n": "e-9", "u": "e-6", "m": "e-3", "k": "e3", "M": "e6", "G": "e9", "T": "e12", "P": "e15", "E": "e18",
+	}
+	if exponent, ok := decimal[suffix]; ok {
+		return exponent, 0, true
+	}
+	if shift, ok := map[string]int{"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}[suffix]; ok {
+		return "", shift, true
 	}
 	if suffix[0] != 'e' && suffix[0] != 'E' {
 		return "", 0, false

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -194,11 +195,17 @@ func checkSecrets(p *probe) error {
 		{"the error of an outage", fmt.Sprintf("%+v %s", down.err, down.Note)},
 		{"the scaler when it is printed", printed},
 	} {
-		if slices.ContainsFunc(p.Secrets, func(secret string) bool { return secret != "" && strings.Contains(output.text, secret) }) {
+		if slices.ContainsFunc(p.Secrets, func(secret string) bool { return shows(output.text, secret) }) {
 			errs = append(errs, fmt.Errorf("a secret shows in %s", output.where))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// shows also finds a secret in a URL, which the errors of net/http quote.
+func shows(text, secret string) bool {
+	return secret != "" && slices.ContainsFunc([]string{secret, url.QueryEscape(secret), url.PathEscape(secret)},
+		func(form string) bool { return strings.Contains(text, form) })
 }
 
 func checkKind(p *probe) error {

@@ -3,6 +3,7 @@ package scalertest
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -16,10 +17,11 @@ const defaultPatience = 10 * time.Second
 type Subject struct {
 	Scaler scaler.Scaler
 	// Want is the load that the backend holds steady: the reading's Value, or
-	// that of one of its Metrics. It is not 0, which is what a failure that has
-	// been swallowed looks like.
+	// that of one of its Metrics. It is above 0, since 0 is what a failure that
+	// has been swallowed looks like.
 	Want float64
-	// Within is how far a reading may be from Want, beyond rounding.
+	// Within is how far a reading may be from Want, beyond rounding. It is less
+	// than Want.
 	Within float64
 
 	// Break makes the backend fail until mend is called.
@@ -89,8 +91,10 @@ func newProbe(s Subject) (*probe, error) {
 	switch {
 	case s.Scaler == nil:
 		return nil, errors.New("the Subject has no Scaler")
-	case s.Want == 0:
-		return nil, errors.New("the Subject's Want is 0: give the backend some load, so that a reading can be told from a swallowed failure")
+	case !(s.Want > 0):
+		return nil, fmt.Errorf("the Subject's Want is %v, not above 0: give the backend some load, so that a reading can be told from a swallowed failure", s.Want)
+	case s.Within >= s.Want:
+		return nil, errors.New("the Subject's Within must be less than its Want, or a reading of 0 would pass")
 	case s.Within < 0 || s.Patience < 0:
 		return nil, errors.New("the Subject's Within and Patience must not be negative")
 	}

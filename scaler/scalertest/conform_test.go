@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"sync"
@@ -18,7 +19,7 @@ import (
 	"github.com/trimtab-go/trimtab/scaler"
 )
 
-const secret = "hunter2-marker"
+const secret = "hunter2+marker/="
 
 // A defective scaler is a sound one with one method replaced.
 type defective struct {
@@ -150,10 +151,11 @@ func TestEachCheckCatchesItsDefects(t *testing.T) {
 			},
 		},
 		"KeepsSecrets": {
-			"in the reading":      reads(scaler.Reading{Value: 42, Note: "as " + secret}),
-			"error of an outage":  onError(scaler.Reading{}, fmt.Errorf("GET /?token=%s failed", secret)),
-			"of a cancelled call": onError(scaler.Reading{}, errors.New(secret)),
-			"when it is printed":  func(d *defective) { d.token = secret },
+			"in the reading":              reads(scaler.Reading{Value: 42, Note: "as " + secret}),
+			"error of an outage":          onError(scaler.Reading{}, fmt.Errorf("GET /?token=%s failed", secret)),
+			"of a cancelled call":         onError(scaler.Reading{}, errors.New(secret)),
+			"a secret shows in the error": onError(scaler.Reading{}, &url.Error{Op: "Get", URL: "/?" + url.Values{"key": {secret}}.Encode(), Err: os.ErrClosed}),
+			"when it is printed":          func(d *defective) { d.token = secret },
 		},
 		"KeepsItsKind": {
 			`"disk" is none`: func(d *defective) { d.kind = func() scaler.Kind { return "disk" } },
@@ -221,7 +223,9 @@ func TestEachCheckCatchesItsDefects(t *testing.T) {
 func TestAnInvalidSubjectIsRefused(t *testing.T) {
 	for want, s := range map[string]Subject{
 		"no Scaler":       {Want: 1},
-		"Want is 0":       {Scaler: new(Scaler)},
+		"Want is 0,":      {Scaler: new(Scaler)},
+		"above 0":         {Scaler: new(Scaler), Want: -1},
+		"0 would pass":    {Scaler: new(Scaler), Want: 1, Within: 1},
 		"not be negative": {Scaler: new(Scaler), Want: 1, Patience: -1},
 	} {
 		_, err := newProbe(s)

@@ -35,13 +35,13 @@ func Example() {
 }
 
 func TestADay(t *testing.T) {
-	berlin, _ := time.LoadLocation("Europe/Berlin")
+	office := cron.MustParseWindow("Mon-Fri 09:00-17:00 Europe/Berlin", nil)
 	queue := scalertest.NewScaler(0)
 	sim := scalertest.New(t, scaler.Config{
 		Max: 20,
 		Triggers: []scaler.Trigger{
 			{Name: "queue", Scaler: queue, Target: scaler.AverageValue(100)},
-			{Name: "office", Scaler: cron.MustParseWindow("Mon-Fri 09:00-17:00", berlin), Target: scaler.WhileActive(3)},
+			{Name: "office", Scaler: office, Target: scaler.WhileActive(3)},
 		},
 		Fallback: fallback.AtLeast(5).After(2 * time.Minute),
 	}, "2026-03-30 00:00 Europe/Berlin")

@@ -171,6 +171,10 @@ func (s *Sim) restart(method string, downtime time.Duration, how string) {
 // Drift sets the count behind the autoscaler's back, as a person or a deployment
 // might. The next decision sees it.
 func (s *Sim) Drift(replicas int) *Sim {
+	s.t.Helper()
+	if replicas < 0 {
+		s.must("Drift", fmt.Errorf("the count must not be negative, but is %d", replicas))
+	}
 	s.catchUp()
 	s.workload.Set(replicas)
 	s.note(fmt.Sprintf("someone else sets the count to %d", replicas))

@@ -275,6 +275,7 @@ func TestMisuseEndsTheTest(t *testing.T) {
 		"WithReplicas(-1)":             func(t testing.TB) { scalertest.New(t, config, monday, scalertest.WithReplicas(-1)) },
 		`"25:00" is not like`:          func(t testing.TB) { scalertest.New(t, config, monday).Until("25:00") },
 		"is in the past":               func(t testing.TB) { scalertest.New(t, config, monday).Until("2025-01-01") },
+		"Drift: the count":             func(t testing.TB) { scalertest.New(t, config, monday).Drift(-1) },
 		"For: the duration":            func(t testing.TB) { scalertest.New(t, config, monday).For(-1) },
 		"Restart: the duration":        func(t testing.TB) { scalertest.New(t, config, monday).Restart(-1) },
 		"Update: scaler: invalid":      func(t testing.TB) { scalertest.New(t, config, monday).Update(scaler.Config{}) },

@@ -48,9 +48,16 @@ func ExampleLocal() {
 	local := &resource.Local{Replicas: func() []resource.Replica {
 		return []resource.Replica{{PID: os.Getpid(), Requests: resource.Amounts{CPU: new(0.5)}}}
 	}}
-	reading, err := resource.Memory(local).Measure(context.Background(), scaler.Request{Now: time.Now()})
+	autoscaler, err := scaler.New(scaler.Config{
+		Min: 1, Max: 10,
+		Triggers: []scaler.Trigger{
+			{Name: "cpu", Scaler: resource.CPU(local), Target: scaler.Utilization(70)},
+			{Name: "memory", Scaler: resource.Memory(local), Target: scaler.AverageValue(512 << 20)},
+		},
+	})
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("%.0f bytes resident\n", reading.Value)
+	// Memory is known at once, and CPU once the process has been watched for a while.
+	fmt.Println(autoscaler.Evaluate(context.Background(), time.Now(), scaler.Status{Replicas: 1, Ready: 1}).Explain())
 }

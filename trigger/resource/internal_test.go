@@ -7,15 +7,14 @@ import (
 
 	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
 func TestAHistoryStaysShort(t *testing.T) {
 	var w watch
 	for i := range int64(100_000) {
 		w.record(time.UnixMilli(i), counters{}, false, time.Second)
-		require.LessOrEqual(t, len(w.marks), marksPerWindow*windowsKept+2)
 	}
+	assert.LessOrEqual(t, len(w.marks), marksPerWindow*windowsKept+2)
 }
 
 func TestAReusedPIDIsANewReplica(t *testing.T) {

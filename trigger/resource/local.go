@@ -75,7 +75,8 @@ type counters struct {
 var errExited = errors.New("exited")
 
 // Pods returns one pod for each replica. It has one container, named "main".
-// A replica that has exited is in [PhaseFailed].
+// A replica that has exited is in [PhaseFailed]. A pod counts as started when its
+// replica is first listed, and again whenever [Replica.Starting] changes.
 func (l *Local) Pods(ctx context.Context, req scaler.Request) ([]Pod, error) {
 	switch {
 	case l == nil || l.Replicas == nil:
@@ -138,7 +139,7 @@ func (l *Local) look(r Replica, w *watch, req scaler.Request) Pod {
 	w.record(at, c, r.Starting, window)
 	cores, span := w.mean(mark{at, c.cpu}, window, reach)
 	pod.Started = now.Add(w.began.Sub(at))
-	pod.Ready, pod.ReadyChanged = ReadyTrue, now.Add(w.changed.Sub(at))
+	pod.Ready, pod.ReadyChanged = ReadyTrue, pod.Started
 	if r.Starting {
 		pod.Ready = ReadyFalse
 	}

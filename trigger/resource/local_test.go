@@ -115,9 +115,21 @@ func TestLocalLeavesOutTheCPUOfStarting(t *testing.T) {
 			c.burn(4, 4*time.Minute)
 		}
 		c.replica.Starting = false
-		_, _ = measure(resource.Memory(c)) // any poll notices
+		c.wantStarting() // however long it took, its first sample is not overdue
 		c.burn(0.25, 10*time.Second)
 		c.wantCPU(0.25)
+	})
+}
+
+func TestLocalLeavesOutTheCPUOfStartingAgain(t *testing.T) {
+	inVirtualTime(t, func(_ *testing.T, c *cgroup) {
+		c.wantStarting()
+		c.burn(1, time.Hour)
+		c.wantCPU(1)
+		c.replica.Starting = true
+		_, _ = measure(resource.Memory(c)) // any poll notices
+		c.burn(4, time.Minute)
+		c.wantStarting()
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -182,7 +183,7 @@ func TestProcessMemoryAndExit(t *testing.T) {
 	require.NoError(t, c.input.Close())
 	require.Eventually(t, func() bool {
 		_, err := measure(memory)
-		return errors.Is(err, scaler.ErrStarting)
+		return err != nil && strings.Contains(err.Error(), "1 gone")
 	}, patience, 10*time.Millisecond, "a zombie is left out")
 	require.NoError(t, c.Wait())
 	pool.children = nil

@@ -82,7 +82,7 @@ func (m *meter) Measure(ctx context.Context, req scaler.Request) (scaler.Reading
 	if err != nil {
 		return scaler.Reading{}, fmt.Errorf("reading the pods' %s: %w", m.kind, err)
 	}
-	tally, err := m.tally(pods, req.Now)
+	tally, err := m.tally(pods, req)
 	if err != nil {
 		return scaler.Reading{}, err
 	}

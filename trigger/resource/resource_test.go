@@ -188,12 +188,31 @@ func TestRequests(t *testing.T) {
 func TestStartingIsNoFailure(t *testing.T) {
 	young := life(time.Minute, resource.ReadyFalse, time.Minute)
 	for name, pods := range map[string][]resource.Pod{
-		"none yet":                 nil,
-		"only old ones on the way": {pod(1, terminating)},
-		"pending, warming, young":  {pod(1, phase(resource.PhasePending)), pod(1, young), pod(1, young, noSample)},
+		"none yet":                   nil,
+		"only old ones on the way":   {pod(1, terminating)},
+		"killed on the way out":      {pod(1, terminating, phase(resource.PhaseFailed))},
+		"crashed and being replaced": {pod(1, phase(resource.PhaseFailed)), pod(1, phase(resource.PhasePending))},
+		"pending, warming, young":    {pod(1, phase(resource.PhasePending)), pod(1, young), pod(1, young, noSample)},
 	} {
 		_, err := measure(resource.CPU(fixed(pods...)))
 		assert.ErrorIs(t, err, scaler.ErrStarting, name)
+	}
+}
+
+// A wrong selector or a crash must lead to fallback, and not wait for ever.
+func TestHavingNoPodLeftIsAFailure(t *testing.T) {
+	for name, test := range map[string]struct {
+		pods  []resource.Pod
+		ready int
+	}{
+		"none, though some are ready":        {nil, 2},
+		"terminating, though some are ready": {[]resource.Pod{pod(1, terminating)}, 2},
+		"crashed":                            {[]resource.Pod{pod(1, phase(resource.PhaseFailed))}, 0},
+		"finished":                           {[]resource.Pod{pod(1, phase(resource.PhaseSucceeded))}, 0},
+	} {
+		_, err := resource.CPU(fixed(test.pods...)).Measure(t.Context(), scaler.Request{Now: now, Status: scaler.Status{Replicas: 2, Ready: test.ready}})
+		assert.ErrorContains(t, err, "no running pod", name)
+		assert.NotErrorIs(t, err, scaler.ErrStarting, name)
 	}
 }
 

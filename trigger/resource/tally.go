@@ -11,8 +11,10 @@ import (
 )
 
 // tally sorts the pods into groups. It fails if none can be counted.
-func (m *meter) tally(pods []Pod, now time.Time) (*scaler.Pods, error) {
+func (m *meter) tally(pods []Pod, req scaler.Request) (*scaler.Pods, error) {
 	var (
+		now     = req.Now
+		exited  bool // a pod ended without being told to
 		tally   scaler.Pods
 		overdue *Pod // the first that should have had a sample by now
 	)
@@ -20,6 +22,7 @@ func (m *meter) tally(pods []Pod, now time.Time) (*scaler.Pods, error) {
 		pod := &pods[i]
 		if pod.Terminating || pod.Phase == PhaseFailed || pod.Phase == PhaseSucceeded {
 			tally.Gone++
+			exited = exited || !pod.Terminating
 			continue
 		}
 		usage, sampled := m.usage(pod)
@@ -52,6 +55,9 @@ func (m *meter) tally(pods []Pod, now time.Time) (*scaler.Pods, error) {
 		return &tally, nil
 	case overdue != nil:
 		return nil, fmt.Errorf("no pod's %s can be counted (%s): %w", m.kind, census(&tally), m.whyUnmeasured(overdue, now))
+	case tally.Gone == len(pods) && (exited || req.Status.Ready > 0):
+		// Otherwise the workload has just woken, and its pods are yet to appear.
+		return nil, fmt.Errorf("the source lists no running pod (%s), and the workload reports %d ready", census(&tally), req.Status.Ready)
 	default:
 		return nil, fmt.Errorf("%w (%s)", scaler.ErrStarting, census(&tally))
 	}

@@ -10,8 +10,7 @@ const marksPerWindow, windowsKept = 10, 30
 type watch struct {
 	birth    uint64
 	starting bool
-	began    time.Time // when the replica was first seen
-	changed  time.Time // when it was first seen with this value of starting
+	began    time.Time // when the replica was first seen with this birth and starting
 	marks    []mark    // oldest first
 }
 
@@ -23,10 +22,8 @@ type mark struct {
 func (w *watch) record(at time.Time, c counters, starting bool, window time.Duration) {
 	look := mark{at, c.cpu}
 	switch {
-	case len(w.marks) == 0 || c.birth != w.birth || c.cpu < w.marks[len(w.marks)-1].cpu:
-		*w = watch{birth: c.birth, starting: starting, began: at, changed: at, marks: []mark{look}}
-	case starting != w.starting:
-		w.starting, w.changed, w.marks = starting, at, []mark{look}
+	case len(w.marks) == 0 || c.birth != w.birth || starting != w.starting || c.cpu < w.marks[len(w.marks)-1].cpu:
+		*w = watch{birth: c.birth, starting: starting, began: at, marks: []mark{look}}
 	case at.Sub(w.marks[len(w.marks)-1].at) >= window/marksPerWindow:
 		w.marks = append(w.marks, look)
 	}
