@@ -48,6 +48,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		testCommand(),
 		validateCommand(),
 		evalCommand(),
+		backtestCommand(),
 	)
 	root.SetFlagErrorFunc(wrongCall)
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args

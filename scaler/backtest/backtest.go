@@ -131,10 +131,7 @@ func checkLength(c scaler.Config, start, end time.Time) error {
 	for _, t := range c.Triggers {
 		interval = min(interval, cmp.Or(t.Interval, interval))
 	}
-	switch length := end.Sub(start); {
-	case length > maxLength:
-		return fmt.Errorf("the period from %s is longer than the limit of 20 years: look for a wrong time, or shorten it", period(start, end))
-	case length/interval > maxDecisions:
+	if length := end.Sub(start); length/interval > maxDecisions {
 		return fmt.Errorf("the period from %s is %d decisions at one every %v, and the limit is %d: look for a wrong time, or shorten it",
 			period(start, end), int64(length/interval), interval, maxDecisions)
 	}

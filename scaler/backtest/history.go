@@ -93,6 +93,8 @@ func (h History) Bounds() (start, end time.Time, err error) {
 		err = fmt.Errorf("the history runs from %s, which is outside the period asked for", period(first, last))
 	case !end.After(start):
 		err = fmt.Errorf("the period from %s does not end after it starts", period(start, end))
+	case end.Sub(start) > maxLength:
+		err = fmt.Errorf("the period from %s is longer than the limit of 20 years: look for a wrong time, or shorten it", period(start, end))
 	}
 	return start, end, err
 }

@@ -1,0 +1,179 @@
+package backtestview
+
+import (
+	"slices"
+	"time"
+
+	"github.com/trimtab-go/trimtab/scaler"
+	"github.com/trimtab-go/trimtab/scaler/backtest"
+)
+
+const (
+	// Wording a reason costs several decisions' time, and a page has room for
+	// only so many. Past mostChanges, a change is worded only if it is the
+	// largest so far in its direction and its slice of the period.
+	mostChanges  = 20_000
+	changeSlices = 5_000
+
+	longestReason = 400
+)
+
+// A band is a state that the page shades. page.js has the same bits.
+type band uint8
+
+const (
+	bandAsleep band = 1 << iota
+	bandPaused
+	bandBlind
+	bandFallback
+)
+
+// A point is the state from its time until the next point's.
+type point struct {
+	at time.Duration
+	state
+}
+
+type state struct {
+	// demand is -1 while it is unknown.
+	demand, replicas, ready int32
+	bands                   band
+}
+
+type change struct {
+	at     time.Duration
+	by     int
+	reason string
+}
+
+// A Trace keeps what the page draws of one replay.
+type Trace struct {
+	start   time.Time
+	length  time.Duration
+	points  []point
+	changes []change
+
+	// skipped says that some change was not worded. largestUp and largestDown are
+	// those of the latest slice.
+	skipped                bool
+	slice                  int
+	largestUp, largestDown int
+}
+
+// NewTrace returns a Trace for a replay of this period.
+func NewTrace(start, end time.Time) *Trace { return &Trace{start: start, length: end.Sub(start)} }
+
+// Add is for [backtest.Options.OnSpan].
+func (t *Trace) Add(span backtest.Span) {
+	d := span.Decision
+	s := state{demand: -1, replicas: int32(d.Replicas), ready: int32(span.Ready), bands: bandsOf(d)}
+	if span.DemandKnown {
+		s.demand = int32(span.Demand)
+	}
+	if len(t.points) == 0 || t.points[len(t.points)-1].state != s {
+		t.points = append(t.points, point{span.Start.Sub(t.start), s})
+	}
+	if span.Decided && d.Replicas != d.Status.Replicas {
+		t.addChange(span.Start.Sub(t.start), d)
+	}
+}
+
+func bandsOf(d *scaler.Decision) (bands band) {
+	if d.Asleep {
+		bands |= bandAsleep
+	}
+	if d.Paused || d.Reason == scaler.ReasonScaleUpPaused || d.Reason == scaler.ReasonScaleDownPaused {
+		bands |= bandPaused
+	}
+	if d.Blind {
+		bands |= bandBlind
+	}
+	if d.Fallback {
+		bands |= bandFallback
+	}
+	return bands
+}
+
+func (t *Trace) addChange(at time.Duration, d *scaler.Decision) {
+	by := d.Replicas - d.Status.Replicas
+	if slice := t.sliceOf(at, changeSlices); slice != t.slice {
+		t.slice, t.largestUp, t.largestDown = slice, 0, 0
+	}
+	if len(t.changes) >= mostChanges && t.largestDown <= by && by <= t.largestUp {
+		t.skipped = true
+		return
+	}
+	t.largestUp, t.largestDown = max(t.largestUp, by), min(t.largestDown, by)
+	t.changes = append(t.changes, change{at, by, clip(d.String(), longestReason)})
+}
+
+func clip(text string, most int) string {
+	for i := range text {
+		if i > most {
+			return text[:i] + "…"
+		}
+	}
+	return text
+}
+
+func (t *Trace) sliceOf(at time.Duration, count int) int {
+	return int(at / (t.length/time.Duration(count) + 1))
+}
+
+// pointRanks say which points of a slice survive thinning: each extreme, a
+// moment of each band, and the last, which holds into the next slice.
+func pointRanks() []func(point) int64 {
+	ranks := []func(point) int64{
+		func(p point) int64 { return int64(p.demand) },
+		func(p point) int64 { return -int64(p.demand) },
+		func(p point) int64 { return int64(p.replicas) },
+		func(p point) int64 { return int64(p.ready) },
+		func(p point) int64 { return -int64(p.ready) },
+		func(p point) int64 { return int64(p.demand) - int64(p.ready) },
+		func(p point) int64 { return int64(p.at) },
+	}
+	for _, b := range [...]band{bandAsleep, bandPaused, bandBlind, bandFallback} {
+		ranks = append(ranks, func(p point) int64 { return int64(p.bands & b) })
+	}
+	return ranks
+}
+
+// thinned returns at most about so many points, and changes.
+func (t *Trace) thinned(mostPoints, mostReasons int) ([]point, []change) {
+	return thin(t, t.points, mostPoints, func(p point) time.Duration { return p.at }, pointRanks()...),
+		thin(t, t.changes, mostReasons, func(c change) time.Duration { return c.at },
+			func(c change) int64 { return int64(c.by) }, func(c change) int64 { return -int64(c.by) })
+}
+
+// thin cuts the period into slices. Of each it keeps the first item, and the
+// one that each rank puts highest.
+func thin[T any](t *Trace, items []T, most int, timeOf func(T) time.Duration, ranks ...func(T) int64) []T {
+	if len(items) <= most {
+		return items
+	}
+	count := max(most/(len(ranks)+1), 1)
+	var kept []T
+	var chosen []int
+	for len(items) > 0 {
+		slice, n := t.sliceOf(timeOf(items[0]), count), 1
+		for n < len(items) && t.sliceOf(timeOf(items[n]), count) == slice {
+			n++
+		}
+		chosen = append(chosen[:0], 0)
+		for _, rank := range ranks {
+			best, highest := 0, rank(items[0])
+			for i, item := range items[:n] {
+				if r := rank(item); r > highest {
+					best, highest = i, r
+				}
+			}
+			chosen = append(chosen, best)
+		}
+		slices.Sort(chosen)
+		for _, i := range slices.Compact(chosen) {
+			kept = append(kept, items[i])
+		}
+		items = items[n:]
+	}
+	return kept
+}

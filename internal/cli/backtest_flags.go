@@ -1,0 +1,239 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+	"github.com/spf13/cobra"
+
+	"github.com/trimtab-go/trimtab/internal/suggest"
+	"github.com/trimtab-go/trimtab/internal/timetable"
+	"github.com/trimtab-go/trimtab/scaler"
+	"github.com/trimtab-go/trimtab/scaler/backtest"
+)
+
+const defaultStep = 15 * time.Second
+
+type backtestFlags struct {
+	csv, html                 string
+	prometheus, replicasQuery string
+	columns, queries          assignments
+	replicas                  int
+	startup, step             time.Duration
+	output                    *format
+
+	// typed holds the flags that check turns into the fields below it.
+	typed struct {
+		from, to, zone, decimal string
+		targets                 assignments
+	}
+	now, from, to time.Time
+	zone          *time.Location
+	format        timetable.Format
+	targets       map[string]float64
+}
+
+func newBacktestFlags(cmd *cobra.Command) *backtestFlags {
+	f := &backtestFlags{columns: assignments{}, queries: assignments{}, targets: map[string]float64{}}
+	f.typed.targets = assignments{}
+	set := cmd.Flags()
+	set.SortFlags = false
+	set.StringVar(&f.csv, "csv", "", "read the history from this `FILE`, or - for standard input")
+	set.StringVar(&f.typed.from, "from", "", "start at this `TIME` (default a day before --to, or the first row)")
+	set.StringVar(&f.typed.to, "to", "", "end at this `TIME` (default now, or one step after the last row)")
+	set.Var((*longDuration)(&f.step), "step", "the time between samples (default 15s, or the rows' median)")
+	set.StringVar(&f.typed.zone, "timezone", "UTC", "the `ZONE` of times that name none, and of the output")
+	set.Var((*longDuration)(&f.startup), "startup", "how long a replica takes to become ready")
+	set.IntVar(&f.replicas, "replicas", 0, "the count at the start (default the minimum)")
+	set.Var(f.typed.targets, "target", "the target that an external trigger's server reports, as `NAME=NUMBER`")
+	set.StringVar(&f.html, "html", "", "also write a page with charts to this `FILE`")
+	f.output = outputFlag(cmd)
+	set.Var(f.queries, "query", "Prometheus: the history of a trigger such as cpu, as `NAME=PROMQL`")
+	set.StringVar(&f.replicasQuery, "replicas-query", "", "Prometheus: the `PROMQL` for how many replicas were ready")
+	set.StringVar(&f.prometheus, "prometheus", "", "Prometheus: ask this `URL` instead, without the manifests' credentials")
+	set.Var(f.columns, "column", "CSV: the column of a trigger or of replicas, as `NAME=HEADER`")
+	set.StringVar(&f.typed.decimal, "decimal", "", "CSV: the decimal `MARK`, . or , if the file leaves it open")
+	set.StringVar(&f.format.DateOrder, "date-order", "", "the `ORDER` of a date such as 03/04/2026: dmy or mdy")
+	return f
+}
+
+// check finds what is wrong with the call before any file is read.
+func (f *backtestFlags) check(cmd *cobra.Command, paths []string) (err error) {
+	for _, name := range []string{"csv", "html", "from", "to", "prometheus", "replicas-query", "timezone"} {
+		if flag := cmd.Flag(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
+			return fmt.Errorf("--%s is empty", name)
+		}
+	}
+	switch {
+	case f.csv != "" && (len(f.queries) > 0 || f.replicasQuery != "" || f.prometheus != ""):
+		return errors.New("--csv is the whole history, so --query, --replicas-query and --prometheus have no place beside it")
+	case f.csv == "" && (len(f.columns) > 0 || f.typed.decimal != ""):
+		return errors.New("--column and --decimal need --csv")
+	case f.csv == stdinPath && slices.Contains(paths, stdinPath):
+		return errors.New("standard input can hold the manifests or the CSV, but not both")
+	case f.replicas < 0 || f.replicas > math.MaxInt32:
+		return fmt.Errorf("--replicas must be from 0 to %d, not %d", math.MaxInt32, f.replicas)
+	case cmd.Flags().Changed("step") && (f.step == 0 || f.step%time.Millisecond != 0):
+		return errors.New("--step must be a whole number of milliseconds, and above 0")
+	case len(f.typed.decimal) > 1:
+		return fmt.Errorf("--decimal must be . or , and not %q", f.typed.decimal)
+	}
+	for name, text := range f.typed.targets {
+		amount, err := strconv.ParseFloat(text, 64)
+		if f.targets[name] = amount; err != nil || !(amount > 0) || math.IsInf(amount, 0) {
+			return fmt.Errorf("--target %s must be a number above 0, not %q", name, text)
+		}
+	}
+	if f.zone, err = time.LoadLocation(f.typed.zone); err != nil {
+		return fmt.Errorf("--timezone must be a name such as Europe/Berlin, UTC or Local, not %q", f.typed.zone)
+	}
+	if f.format.Location = f.zone; f.typed.decimal != "" {
+		f.format.Decimal = rune(f.typed.decimal[0])
+	}
+	if err := f.format.Validate(); err != nil {
+		return err
+	}
+	if err := f.checkPeriod(); err != nil {
+		return err
+	}
+	return f.checkHTML(append([]string{f.csv}, paths...))
+}
+
+func (f *backtestFlags) checkPeriod() (err error) {
+	// Round times read well, and let a query frontend use its cache.
+	f.now = time.Now().Truncate(min(cmp.Or(f.step, defaultStep), time.Minute))
+	if f.from, err = f.parseTime(f.typed.from); err != nil {
+		return fmt.Errorf("--from: %w", err)
+	}
+	if f.to, err = f.parseTime(f.typed.to); err != nil {
+		return fmt.Errorf("--to: %w", err)
+	}
+	if f.csv == "" {
+		f.to = cmp.Or(f.to, f.now)
+		f.from = cmp.Or(f.from, f.to.Add(-24*time.Hour))
+	}
+	if !f.from.IsZero() && !f.to.IsZero() {
+		_, _, err = backtest.History{Start: f.from, End: f.to}.Bounds()
+	}
+	return err
+}
+
+func (f *backtestFlags) parseTime(text string) (time.Time, error) {
+	var ago longDuration
+	switch relative := strings.TrimPrefix(text, "now"); {
+	case text == "":
+		return time.Time{}, nil
+	case relative == "":
+		return f.now, nil
+	case strings.HasPrefix(relative, "-"):
+		err := ago.Set(relative[1:])
+		return f.now.Add(-time.Duration(ago)), err
+	case text != "0" && ago.Set(text) == nil:
+		return time.Time{}, fmt.Errorf("write -%s for that long ago", text)
+	}
+	return timetable.ParseTime(text, f.format)
+}
+
+// checkHTML fails before the work is done, and keeps the page off an input.
+func (f *backtestFlags) checkHTML(inputs []string) error {
+	if f.html == "" {
+		return nil
+	}
+	if f.html == stdinPath {
+		return errors.New("--html needs a file, since standard output has the summary")
+	}
+	if _, err := os.Stat(filepath.Dir(f.html)); err != nil {
+		return fmt.Errorf("--html: %w", err)
+	}
+	out, _ := os.Stat(f.html) // nil, for a new file, is the same as no other
+	for _, path := range inputs {
+		if in, err := os.Stat(path); err == nil && os.SameFile(in, out) {
+			return fmt.Errorf("--html would overwrite %s: name another file", path)
+		}
+	}
+	return nil
+}
+
+// checkNames holds the flags that name triggers against the policies.
+func (f *backtestFlags) checkNames(policies []*policy) error {
+	var names, reported []string
+	for _, p := range policies {
+		for _, t := range backtest.Needs(p.Config) {
+			if names = append(names, t.Name); t.Target.Type() == scaler.TargetReported {
+				reported = append(reported, t.Name)
+			}
+		}
+	}
+	for _, flag := range []struct {
+		name  string
+		given assignments
+		known []string
+	}{{"query", f.queries, names}, {"column", f.columns, append([]string{"replicas"}, names...)}, {"target", f.typed.targets, reported}} {
+		for _, name := range slices.Sorted(maps.Keys(flag.given)) {
+			if !slices.Contains(flag.known, name) {
+				return fmt.Errorf("--%s applies to no trigger named %q%s", flag.name, name, suggest.Hint(name, flag.known))
+			}
+		}
+	}
+	for _, name := range reported {
+		if f.targets[name] == 0 {
+			return fmt.Errorf("trigger %q is told its target by its server, and a history has only values: give --target %s=NUMBER", name, name)
+		}
+	}
+	return nil
+}
+
+// assignments is a flag of the form NAME=TEXT that may be repeated. Unlike
+// pflag's own, it leaves the commas and quotes of a query alone.
+type assignments map[string]string
+
+func (assignments) String() string { return "" }
+func (assignments) Type() string   { return "NAME=TEXT" }
+
+func (a assignments) Set(text string) error {
+	name, value, _ := strings.Cut(text, "=")
+	switch name, value = strings.TrimSpace(name), strings.TrimSpace(value); {
+	case name == "" || value == "":
+		return errors.New("write a trigger's name, then =, then the value")
+	case a[name] != "":
+		return fmt.Errorf("%q is given twice", name)
+	}
+	a[name] = value
+	return nil
+}
+
+// A longDuration is never negative, and may also be in days, weeks or years.
+type longDuration time.Duration
+
+// String gives "0" for zero, which keeps it out of the help.
+func (d *longDuration) String() string {
+	if *d == 0 {
+		return "0"
+	}
+	return time.Duration(*d).String()
+}
+
+func (d *longDuration) Type() string { return "DURATION" }
+
+func (d *longDuration) Set(text string) error {
+	if long, err := model.ParseDuration(text); err == nil {
+		*d = longDuration(long)
+		return nil
+	}
+	short, err := time.ParseDuration(text)
+	if err != nil || short < 0 {
+		return fmt.Errorf("%q is not a length of time such as 45s, 1h30m or 7d", text)
+	}
+	*d = longDuration(short)
+	return nil
+}

@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trimtab-go/trimtab/manifest"
+	"github.com/trimtab-go/trimtab/manifest/all"
+	"github.com/trimtab-go/trimtab/scaler"
+	"github.com/trimtab-go/trimtab/scaler/backtest"
+)
+
+// A policy is one object to backtest.
+type policy struct {
+	*manifest.Object
+	label       string
+	metricTypes map[triggerKey]scaler.TargetType
+	history     backtest.History
+	warnings    []string
+}
+
+type triggerKey struct {
+	object manifest.Ref
+	name   string
+}
+
+func (p *policy) trigger(name string) manifest.Trigger {
+	if i := slices.IndexFunc(p.Triggers, func(t manifest.Trigger) bool { return t.Name == name }); i >= 0 {
+		return p.Triggers[i]
+	}
+	return manifest.Trigger{}
+}
+
+// query returns the PromQL for a trigger's history, if it has any.
+func (p *policy) query(name string, f *backtestFlags) string {
+	return cmp.Or(f.queries[name], p.trigger(name).Settings["query"])
+}
+
+func (p *policy) reportedTarget(name string, amount float64) scaler.Target {
+	if p.metricTypes[triggerKey{p.Ref, name}] == scaler.TargetValue {
+		return scaler.Value(amount)
+	}
+	return scaler.AverageValue(amount)
+}
+
+// A policyLoader loads each file of policies on its own. Rival policies share a
+// name and a scale target, which the loader would refuse within one load.
+type policyLoader struct {
+	cmd *cobra.Command
+	// types serves every load, so that equal queries are one object.
+	types   manifest.Registry
+	results []*manifest.Result
+}
+
+// A keptFile can be loaded twice, even if it came from a pipe.
+type keptFile struct {
+	name    string
+	content bytes.Buffer
+}
+
+// loadPolicies returns the objects that scale. A file without any, such as one
+// of Secrets, is loaded along with each of the others.
+func loadPolicies(cmd *cobra.Command, paths []string) (policies []*policy, release func(), err error) {
+	l := &policyLoader{cmd: cmd, types: all.Types(all.Options{})}
+	var main, supporting []*keptFile
+	for _, path := range paths {
+		file, scales, err := l.survey(path)
+		if err != nil {
+			return nil, l.release, err
+		}
+		if scales {
+			main = append(main, file)
+		} else {
+			supporting = append(supporting, file)
+		}
+	}
+	if len(main) == 0 {
+		return nil, l.release, failed("found no ScaledObject or HTTPScaledObject")
+	}
+
+	printed := make(map[string]bool)
+	for _, file := range main {
+		var files []manifest.File
+		for _, f := range append([]*keptFile{file}, supporting...) {
+			files = append(files, manifest.File{Name: f.name, Content: bytes.NewReader(f.content.Bytes())})
+		}
+		result, metricTypes := l.load(files...)
+		for _, problem := range result.Problems {
+			// A missing Secret matters only to a trigger that is asked for its history.
+			if text := problem.Error(); !printed[text] && (problem.Severity == manifest.SeverityError || !errors.Is(problem, manifest.ErrNotFound)) {
+				printed[text] = true
+				fmt.Fprintln(cmd.ErrOrStderr(), text)
+			}
+		}
+		if result.Err() != nil {
+			err = errReported
+		}
+		for _, o := range result.Objects {
+			if o.Scales() {
+				policies = append(policies, &policy{Object: o, metricTypes: metricTypes})
+			}
+		}
+	}
+	labelPolicies(policies)
+	return policies, l.release, err
+}
+
+// survey reads a file, and reports whether it has a policy, or an error that may
+// be hiding one.
+func (l *policyLoader) survey(path string) (file *keptFile, scales bool, err error) {
+	name, content, done := openInput(l.cmd, path)
+	defer done()
+	file = &keptFile{name: name}
+	result, _ := l.load(manifest.File{Name: name, Content: io.TeeReader(content, &file.content)})
+	for _, p := range result.Problems {
+		if unreadable, ok := errors.AsType[*fs.PathError](p.Err); ok && p.Line == 0 {
+			return nil, false, unreadable
+		}
+	}
+	return file, result.Err() != nil || slices.ContainsFunc(result.Objects, (*manifest.Object).Scales), nil
+}
+
+// openInput leaves an error in opening path to the first read.
+func openInput(cmd *cobra.Command, path string) (name string, content io.Reader, done func()) {
+	if path == stdinPath {
+		return stdinName, cmd.InOrStdin(), func() {}
+	}
+	file := &lazyFile{path: path}
+	return path, file, file.close
+}
+
+// load also returns each trigger's metricType, which an external trigger keeps
+// to itself until its server answers.
+func (l *policyLoader) load(files ...manifest.File) (*manifest.Result, map[triggerKey]scaler.TargetType) {
+	metricTypes := make(map[triggerKey]scaler.TargetType)
+	loader := manifest.Loader{Types: manifest.Registry{}, AllowUnresolved: true}
+	for name, build := range l.types {
+		loader.Types[name] = func(spec *manifest.TriggerSpec) scaler.Trigger {
+			metricTypes[triggerKey{spec.Object, spec.Name}] = spec.MetricType
+			return build(spec)
+		}
+	}
+	result := loader.Load(l.cmd.Context(), files...)
+	l.results = append(l.results, result)
+	return result, metricTypes
+}
+
+func (l *policyLoader) release() {
+	for _, result := range l.results {
+		_ = result.Close() // the command is ending
+	}
+}
+
+// labelPolicies uses the shortest kind of label that tells them all apart.
+func labelPolicies(policies []*policy) {
+	for _, label := range []func(*policy) string{
+		func(p *policy) string { return p.Name },
+		func(p *policy) string { return filepath.Base(p.File) },
+		func(p *policy) string { return p.File },
+		func(p *policy) string { return fmt.Sprintf("%s (%s:%d)", p.Name, p.File, p.Line) },
+	} {
+		seen := make(map[string]bool)
+		for _, p := range policies {
+			p.label = label(p)
+			seen[p.label] = true
+		}
+		if len(seen) == len(policies) {
+			return
+		}
+	}
+}
