@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"log/slog"
 	"net"
@@ -12,6 +11,8 @@ import (
 	"net/http/httputil"
 	"sync"
 	"time"
+
+	"github.com/trimtab-go/trimtab/internal/settings"
 )
 
 const (
@@ -75,7 +76,8 @@ type Gate struct {
 	added    chan struct{} // closed and replaced when a backend becomes ready
 }
 
-// NewGate returns a Gate with no ready replica.
+// NewGate returns a Gate with no ready replica. An error joins a
+// [*github.com/trimtab-go/trimtab/scaler.FieldError] for each problem.
 func NewGate(c GateConfig) (*Gate, error) {
 	g := &Gate{
 		maxWaiting:   defaultMaxWaiting,
@@ -90,11 +92,11 @@ func NewGate(c GateConfig) (*Gate, error) {
 	if c.MaxWaiting != nil {
 		g.maxWaiting = *c.MaxWaiting
 	}
-	if g.maxWaiting < 0 {
-		return nil, fmt.Errorf("httppending: MaxWaiting must be 0 or more, not %d", g.maxWaiting)
-	}
-	if g.timeout < 0 {
-		return nil, fmt.Errorf("httppending: Timeout must be positive, not %v", g.timeout)
+	var problems settings.Problems
+	problems.Check(g.maxWaiting >= 0, "MaxWaiting", "must not be negative")
+	problems.Check(g.timeout >= 0, "Timeout", "must not be negative")
+	if err := problems.Err(); err != nil {
+		return nil, err
 	}
 	if g.whenFull == nil {
 		g.whenFull = http.HandlerFunc(answerFull)

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/trimtab-go/trimtab/scaler"
 	"github.com/trimtab-go/trimtab/trigger/httppending"
 )
 
@@ -202,10 +203,9 @@ func TestDrain(t *testing.T) {
 }
 
 func TestInvalidGateSettings(t *testing.T) {
-	_, err := httppending.NewGate(httppending.GateConfig{MaxWaiting: new(-1)})
-	require.ErrorContains(t, err, "MaxWaiting must be 0 or more")
-	_, err = httppending.NewGate(httppending.GateConfig{Timeout: -1})
-	require.ErrorContains(t, err, "Timeout must be positive")
+	_, err := httppending.NewGate(httppending.GateConfig{MaxWaiting: new(-1), Timeout: -1})
+	require.EqualError(t, err, "MaxWaiting: must not be negative\nTimeout: must not be negative")
+	require.ErrorAs(t, err, new(*scaler.FieldError))
 
 	gate, network := newGate(t, httppending.GateConfig{})
 	network.serve("a", says("a"))
@@ -226,5 +226,4 @@ func TestInvalidGateSettings(t *testing.T) {
 		}
 	}
 	assert.Equal(t, served("a"), call(gate, ""))
-
 }

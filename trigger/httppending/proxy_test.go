@@ -74,6 +74,20 @@ func TestWhatTheReplicaSees(t *testing.T) {
 	assert.Equal(t, served("Shop.test:81 /a%2Fb//c?q=x%26y [127.0.0.1] [gate] []\n"), callWith(p, r))
 }
 
+func TestQueryArrivesAsItWasSent(t *testing.T) {
+	p := newProxy(t, httppending.GateConfig{})
+	require.NoError(t, p.AddBackend(serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.URL.RawQuery)
+	})).URL))
+	for _, query := range []string{"z=1&ids=2;3&a=4", "discount=100%"} {
+		assert.Equal(t, served(query), callWith(p, httptest.NewRequest(http.MethodGet, "/?"+query, nil)))
+	}
+
+	parsed := httptest.NewRequest(http.MethodGet, "/?z=1&ids=2;3", nil)
+	require.Error(t, parsed.ParseForm())
+	assert.Equal(t, served("z=1"), callWith(p, parsed), "the replica sees no more than middleware did")
+}
+
 func TestStreamThatBreaksReleasesEverything(t *testing.T) {
 	p, crash := newProxy(t, httppending.GateConfig{}), make(chan struct{})
 	replica := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -119,12 +119,11 @@ func (r Rule) places() ([]place, error) {
 		prefixes = []string{"/"}
 	}
 	var places []place
-	for _, pattern := range hosts {
+	for i, pattern := range hosts {
 		host, ok := parseHostPattern(pattern)
 		if !ok {
-			// A URL given by mistake may hold a password.
-			shown := pattern[strings.LastIndexByte(pattern, '@')+1:]
-			return nil, fmt.Errorf(`host %q is not an ASCII name, an IP address, "*.name" or "*"`, shown)
+			// Not quoted: a URL given by mistake may hold a password or a token.
+			return nil, fmt.Errorf(`Hosts[%d] is not an ASCII name, an IP address, "*.name" or "*"`, i)
 		}
 		for _, prefix := range prefixes {
 			places = append(places, place{host, strings.Trim(prefix, "/")})

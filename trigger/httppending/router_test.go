@@ -137,19 +137,18 @@ func TestNotFound(t *testing.T) {
 
 func TestInvalidRouteChangesNothing(t *testing.T) {
 	for want, bad := range map[string]httppending.Route{
-		"needs a Name":                  route("", rule{}),
-		"needs a Handler":               {Name: "x", Rules: []rule{{}}},
-		"needs a rule":                  route("x"),
-		`route "kept" is given twice`:   route("kept", rule{}),
-		`Rules[1]: host "a.*.b"`:        route("x", rule{}, hosts("a.*.b")),
-		`"*example.com" is not`:         route("x", hosts("*example.com")),
-		`"https://a" is not`:            route("x", hosts("https://a")),
-		`"a/" is not`:                   route("x", hosts("https://user:MARKER@a/")),
-		`"a b" is not`:                  route("x", hosts("a b")),
-		`":80" is not`:                  route("x", hosts(":80")),
-		`"bücher.test" is not an ASCII`: route("x", hosts("bücher.test")),
-		"Name of Headers[0] is not":     route("x", rule{Headers: headers{{Name: "Authorization: MARKER"}}}),
-		"Host header with Hosts":        route("x", rule{Headers: headers{{Name: "host"}}}),
+		"needs a Name":                route("", rule{}),
+		"needs a Handler":             {Name: "x", Rules: []rule{{}}},
+		"needs a rule":                route("x"),
+		`route "kept" is given twice`: route("kept", rule{}),
+		"Rules[1]: Hosts[0] is not":   route("x", rule{}, hosts("a.*.b")),
+		"Hosts[1] is not":             route("x", hosts("a", "*example.com")),
+		"Hosts[0] is not":             route("x", hosts("https://user:MARKER@a/?token=MARKER")),
+		"is not an ASCII":             route("x", hosts("a b")),
+		"not an ASCII name":           route("x", hosts("bücher.test")),
+		"an IP address":               route("x", hosts(":80")),
+		"Name of Headers[0] is not":   route("x", rule{Headers: headers{{Name: "Authorization: MARKER"}}}),
+		"Host header with Hosts":      route("x", rule{Headers: headers{{Name: "host"}}}),
 	} {
 		var rt httppending.Router
 		require.NoError(t, rt.Set(route("kept", hosts("a"))))

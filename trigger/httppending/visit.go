@@ -1,15 +1,12 @@
 package httppending
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/http/httputil"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -97,23 +94,36 @@ func (v *visit) try(w http.ResponseWriter, b *backend) (refused bool, err error)
 		GetConn: func(string) { a.connecting() },
 		GotConn: func(httptrace.GotConnInfo) { a.commit() },
 	}))
-	if r.Body != nil {
-		r.Body = attemptBody{r.Body, a}
+	var body *attemptBody
+	if r.Body != nil && r.ContentLength != 0 {
+		body = &attemptBody{body: r.Body, commit: a.commit, left: r.ContentLength}
+		r.Body = body
 	}
 
 	proxy := httputil.ReverseProxy{
 		Rewrite: func(pr *httputil.ProxyRequest) {
 			pr.Out.URL.Scheme, pr.Out.URL.Host = b.scheme, b.host
+			// The proxy has dropped what Go cannot parse, such as "ids=1;2". That
+			// guards only middleware that has made a decision on the parsed form.
+			if pr.In.Form == nil {
+				pr.Out.URL.RawQuery = pr.In.URL.RawQuery
+			}
 			pr.SetXForwarded()
 			if g.rewrite != nil {
 				g.rewrite(pr)
 			}
 		},
-		ModifyResponse: func(*http.Response) error { a.commit(); return nil },
-		ErrorHandler:   func(_ http.ResponseWriter, _ *http.Request, failure error) { err = failure },
-		Transport:      g.transport,
-		BufferPool:     &g.buffers,
-		ErrorLog:       g.proxyLog,
+		ModifyResponse: func(response *http.Response) error {
+			a.commit()
+			if body != nil && !body.ended.Load() && r.ProtoMajor == 1 && response.StatusCode != http.StatusSwitchingProtocols {
+				answerEarly(w, response)
+			}
+			return nil
+		},
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, failure error) { err = failure },
+		Transport:    g.transport,
+		BufferPool:   &g.buffers,
+		ErrorLog:     g.proxyLog,
 	}
 	proxy.ServeHTTP(w, r)
 
@@ -158,45 +168,3 @@ func (a *attempt) stopTimer() {
 		timer.Stop()
 	}
 }
-
-// An attemptBody lends the request's body to one attempt. A transport closes the
-// body even when it could not connect, so closing is left to the server.
-type attemptBody struct {
-	body    io.Reader
-	attempt *attempt
-}
-
-func (b attemptBody) Read(p []byte) (int, error) {
-	b.attempt.commit()
-	return b.body.Read(p)
-}
-
-func (attemptBody) Close() error { return nil }
-
-// maxReadAhead bounds what a waiting request holds in memory.
-const maxReadAhead = 64 << 10
-
-// readAhead starts to read a small body into memory. An HTTP/1 server watches
-// for a hang-up only once the body is consumed, so without this a client that
-// gave up would keep its seat, and have its request sent after all.
-func readAhead(r *http.Request) *http.Request {
-	if r.ProtoMajor != 1 || r.Body == nil || r.ContentLength <= 0 || r.ContentLength > maxReadAhead || r.Header.Get("Expect") != "" {
-		return r
-	}
-	body := r.Body
-	load := sync.OnceValue(func() io.Reader {
-		data, err := io.ReadAll(io.LimitReader(body, maxReadAhead))
-		if err != nil {
-			return io.MultiReader(bytes.NewReader(data), readerFunc(func([]byte) (int, error) { return 0, err }))
-		}
-		return io.MultiReader(bytes.NewReader(data), body)
-	})
-	go load()
-	held := *r
-	held.Body = io.NopCloser(readerFunc(func(p []byte) (int, error) { return load().Read(p) }))
-	return &held
-}
-
-type readerFunc func(p []byte) (int, error)
-
-func (f readerFunc) Read(p []byte) (int, error) { return f(p) }

@@ -1,0 +1,38 @@
+// Package settings reports what is wrong with a configuration in the form that
+// [scaler.Config.Validate] uses.
+package settings
+
+import (
+	"errors"
+	"reflect"
+
+	"github.com/trimtab-go/trimtab/scaler"
+)
+
+// Problems holds a [*scaler.FieldError] for each problem found.
+type Problems []error
+
+// Add notes err against a field, unless err is nil.
+func (p *Problems) Add(field string, err error) {
+	if err != nil {
+		*p = append(*p, &scaler.FieldError{Field: field, Err: err})
+	}
+}
+
+// Check notes a problem with a field, unless ok.
+func (p *Problems) Check(ok bool, field, problem string) {
+	if !ok {
+		p.Add(field, errors.New(problem))
+	}
+}
+
+// CheckScaler notes a scaler that is missing. That includes a nil function or
+// pointer, such as what a constructor returns beside its error.
+func (p *Problems) CheckScaler(s scaler.Scaler, field string) {
+	v := reflect.ValueOf(s)
+	missing := s == nil || (v.Kind() == reflect.Func || v.Kind() == reflect.Pointer) && v.IsNil()
+	p.Check(!missing, field, "is required")
+}
+
+// Err joins the problems, and is nil if there are none.
+func (p *Problems) Err() error { return errors.Join(*p...) }
