@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/trimtab-go/trimtab/internal/settings"
 	"github.com/trimtab-go/trimtab/scaler"
 )
 
@@ -36,7 +37,8 @@ type SumConfig struct {
 // A part that stops answering never makes the sum smaller. Its last reading is
 // used, with a note, until that is older than [SumConfig.MaxAge]; from then on
 // the sum is unknown. So is a sum of no parts. When a part is gone for good, say
-// so with [Sum.SetParts].
+// so with [Sum.SetParts]. An unknown sum wakes no workload, so one that can sleep
+// needs [Sum.AnyActive] as a second trigger.
 //
 // Make a Sum with [NewSum]. It is safe for concurrent use, and closes no part.
 type Sum struct {
@@ -47,19 +49,17 @@ type Sum struct {
 	listeners map[*sumListener]struct{}
 }
 
-// NewSum returns the sum of c.Parts.
+// NewSum returns the sum of c.Parts. An error joins a [*scaler.FieldError] for each
+// problem.
 func NewSum(c SumConfig) (*Sum, error) {
 	s := &Sum{timeout: cmp.Or(c.Timeout, time.Second), maxAge: time.Minute}
 	if c.MaxAge != nil {
 		s.maxAge = *c.MaxAge
 	}
-	if s.timeout < 0 {
-		return nil, fmt.Errorf("trigger: the Timeout of a sum must be positive, not %v", s.timeout)
-	}
-	if s.maxAge < 0 {
-		return nil, fmt.Errorf("trigger: the MaxAge of a sum must be 0 or more, not %v", s.maxAge)
-	}
-	if err := s.SetParts(c.Parts); err != nil {
+	var problems settings.Problems
+	problems.Check(s.timeout >= 0, "Timeout", "must not be negative")
+	problems.Check(s.maxAge >= 0, "MaxAge", "must not be negative")
+	if err := errors.Join(problems.Err(), s.SetParts(c.Parts)); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -141,12 +141,53 @@ func (l *sumListener) follow(parts []sumPart) {
 // [scaler.Request.LastPoll] is moved back to span at least a second, and any polls
 // that the part has missed.
 func (s *Sum) Measure(ctx context.Context, req scaler.Request) (scaler.Reading, error) {
-	if err := ctx.Err(); err != nil {
+	readings, err := s.read(ctx, req)
+	if err != nil {
 		return scaler.Reading{}, err
+	}
+	total := addReadings(readings)
+	if math.IsInf(total.Value, 0) {
+		return scaler.Reading{}, errors.New("the sum is too large for a float64")
+	}
+	return total, nil
+}
+
+// AnyActive returns a scaler that reads 1 while any part is active, even if others
+// are unknown, and 0 while all are known to be inactive. Otherwise it is unknown.
+// A part that leaves activity to its value is active above 0.
+//
+// Give it the target [scaler.WhileActive](1), beside the sum's own trigger. A
+// request at a healthy proxy then wakes the workload although another proxy is
+// down. It polls the parts for itself, and passes on their pushes.
+func (s *Sum) AnyActive() scaler.Scaler { return anyActive{s} }
+
+type anyActive struct{ sum *Sum }
+
+func (a anyActive) OnPush(wake func()) (stop func()) { return a.sum.OnPush(wake) }
+
+func (a anyActive) Measure(ctx context.Context, req scaler.Request) (scaler.Reading, error) {
+	known, err := a.sum.read(ctx, req)
+	reading := scaler.Reading{Activity: scaler.Inactive}
+	for _, r := range known {
+		reading.NextChange = earlier(reading.NextChange, r.NextChange)
+		if r.Activity == scaler.Active || r.Activity == scaler.ByValue && r.Value > 0 {
+			reading.Value, reading.Activity, err = 1, scaler.Active, nil
+		}
+	}
+	if err != nil {
+		return scaler.Reading{}, err
+	}
+	return reading, nil
+}
+
+// read returns the readings of the parts that are known, and the errors of the rest.
+func (s *Sum) read(ctx context.Context, req scaler.Request) (known []scaler.Reading, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
 	parts := s.currentParts()
 	if len(parts) == 0 {
-		return scaler.Reading{}, errors.New("the sum has no parts")
+		return nil, errors.New("the sum has no parts")
 	}
 	if req.Now.IsZero() {
 		req.Now = time.Now()
@@ -157,27 +198,22 @@ func (s *Sum) Measure(ctx context.Context, req scaler.Request) (scaler.Reading, 
 	}
 	answers := pollParts(ctx, parts, req, timeout)
 	if err := ctx.Err(); err != nil {
-		return scaler.Reading{}, err
+		return nil, err
 	}
 
 	var errs []error
-	readings := make([]scaler.Reading, len(parts))
 	for i, p := range parts {
-		var err error
-		if readings[i], err = p.memory.settle(answers[i], req.Now, s.maxAge); err != nil {
+		reading, err := p.memory.settle(answers[i], req.Now, s.maxAge)
+		if err != nil {
 			errs = append(errs, fmt.Errorf("part %q: %w", p.name, err))
-		} else if readings[i].Note != "" {
-			readings[i].Note = fmt.Sprintf("part %q: %s", p.name, readings[i].Note)
+			continue
 		}
+		if reading.Note != "" {
+			reading.Note = fmt.Sprintf("part %q: %s", p.name, reading.Note)
+		}
+		known = append(known, reading)
 	}
-	if len(errs) > 0 {
-		return scaler.Reading{}, errors.Join(errs...)
-	}
-	total := addReadings(readings)
-	if math.IsInf(total.Value, 0) {
-		return scaler.Reading{}, errors.New("the sum is too large for a float64")
-	}
-	return total, nil
+	return known, errors.Join(errs...)
 }
 
 func addReadings(readings []scaler.Reading) scaler.Reading {
@@ -188,9 +224,7 @@ func addReadings(readings []scaler.Reading) scaler.Reading {
 		if total.Activity != scaler.Active && r.Activity != scaler.Inactive {
 			total.Activity = r.Activity
 		}
-		if !r.NextChange.IsZero() && (total.NextChange.IsZero() || r.NextChange.Before(total.NextChange)) {
-			total.NextChange = r.NextChange
-		}
+		total.NextChange = earlier(total.NextChange, r.NextChange)
 		if r.Note != "" {
 			notes = append(notes, r.Note)
 		}
@@ -203,21 +237,27 @@ func addReadings(readings []scaler.Reading) scaler.Reading {
 	return total
 }
 
+// addMetrics pairs metrics by name, and those of one name by their order.
 func addMetrics(readings []scaler.Reading) (totals []scaler.Metric, agree bool) {
-	for _, m := range readings[0].Metrics {
-		totals = append(totals, scaler.Metric{Name: m.Name, Target: m.Target})
-	}
-	for _, r := range readings {
-		if len(r.Metrics) != len(totals) {
+	for n, r := range readings {
+		metrics := slices.SortedStableFunc(slices.Values(r.Metrics), func(a, b scaler.Metric) int { return strings.Compare(a.Name, b.Name) })
+		if n > 0 && !slices.EqualFunc(metrics, totals, func(a, b scaler.Metric) bool { return a.Name == b.Name && a.Target == b.Target }) {
 			return nil, false
 		}
-		for i, total := range totals {
-			j := slices.IndexFunc(r.Metrics, func(m scaler.Metric) bool { return m.Name == total.Name })
-			if j < 0 || r.Metrics[j].Target != total.Target {
-				return nil, false
+		for i, m := range metrics {
+			if n == 0 {
+				totals = append(totals, scaler.Metric{Name: m.Name, Target: m.Target})
 			}
-			totals[i].Value += max(r.Metrics[j].Value, 0)
+			totals[i].Value += max(m.Value, 0)
 		}
 	}
 	return totals, true
+}
+
+// earlier takes the zero time for "never".
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }

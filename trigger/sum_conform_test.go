@@ -36,3 +36,12 @@ func TestSumConforms(t *testing.T) {
 		return scalertest.Subject{Scaler: s, Want: 7, Break: lever(&broken), Hang: lever(&hanging), Push: part.Notify}
 	})
 }
+
+func TestAnyActiveConforms(t *testing.T) {
+	scalertest.Conform(t, func(t *testing.T) scalertest.Subject {
+		part := &pushingPart{Func: partValue(4)}
+		s, err := trigger.NewSum(trigger.SumConfig{Parts: sumParts{"a": part, "b": scaler.Func(partDown)}, Timeout: time.Minute})
+		require.NoError(t, err)
+		return scalertest.Subject{Scaler: s.AnyActive(), Want: 1, Push: part.Notify}
+	})
+}

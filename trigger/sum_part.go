@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trimtab-go/trimtab/internal/settings"
 	"github.com/trimtab-go/trimtab/scaler"
 )
 
@@ -33,17 +34,15 @@ func byPartName(a, b sumPart) int { return strings.Compare(a.name, b.name) }
 
 func newSumParts(scalers map[string]scaler.Scaler) ([]sumPart, error) {
 	var parts []sumPart
+	var problems settings.Problems
 	for _, name := range slices.Sorted(maps.Keys(scalers)) {
-		s := scalers[name]
-		if f, isFunc := s.(scaler.Func); s == nil || isFunc && f == nil {
-			return nil, fmt.Errorf("trigger: part %q of a sum has no scaler", name)
-		}
-		if kind := scaler.KindOf(s); kind == scaler.KindCPU || kind == scaler.KindMemory {
-			return nil, fmt.Errorf("trigger: part %q of a sum measures %s, a mean over pods that cannot be added up", name, kind)
-		}
+		s, field := scalers[name], fmt.Sprintf("Parts[%q]", name)
+		problems.CheckScaler(s, field)
+		kind := scaler.KindOf(s)
+		problems.Check(kind != scaler.KindCPU && kind != scaler.KindMemory, field, "measures "+string(kind)+", a mean over pods that cannot be added up")
 		parts = append(parts, sumPart{name, s, make(chan struct{}, maxPartCalls), new(partMemory)})
 	}
-	return parts, nil
+	return parts, problems.Err()
 }
 
 type partAnswer struct {
@@ -87,7 +86,7 @@ func (p sumPart) poll(ctx context.Context, req scaler.Request, answer chan<- par
 	// The autoscaler cannot recover a panic on this goroutine.
 	defer func() {
 		if v := recover(); v != nil {
-			answer <- partAnswer{err: fmt.Errorf("panic: %v", v)}
+			answer <- partAnswer{err: fmt.Errorf("%w: %v", scaler.ErrPanic, v)}
 		}
 	}()
 	reading, err := p.scaler.Measure(ctx, p.memory.widen(req))

@@ -64,6 +64,7 @@ func TestSumAddsUp(t *testing.T) {
 		"next change":    {reading{NextChange: soon}, reading{NextChange: soon.Add(1)}, reading{NextChange: soon}},
 		"one change":     {reading{NextChange: soon}, reading{}, reading{NextChange: soon}},
 		"metrics":        {with(metric("x", 1, 5), metric("y", 2, 6)), with(metric("y", 2, 6), metric("x", 1, 5)), with(metric("x", 2, 5), metric("y", 4, 6))},
+		"same name":      {with(metric("x", 1, 5), metric("x", 20, 5)), with(metric("x", 2, 5), metric("x", 30, 5)), with(metric("x", 3, 5), metric("x", 50, 5))},
 		"other target":   {with(metric("x", 1, 5)), with(metric("x", 1, 6)), differ},
 		"other name":     {with(metric("x", 1, 5)), with(metric("y", 1, 5)), differ},
 		"missing metric": {with(metric("x", 1, 5)), reading{}, differ},
@@ -119,6 +120,8 @@ func TestSumHoldsAFailingPartAndThenIsUnknown(t *testing.T) {
 func TestSumIsUnknownWithNothingToHold(t *testing.T) {
 	_, err := measureSum(t, sumOf(t, sumParts{"a": scaler.Func(partDown), "b": partValue(1)}))
 	require.ErrorIs(t, err, errPartDown)
+	_, err = measureSum(t, sumOf(t, sumParts{"a": scaler.Gauge(func() int { panic("oops") })}))
+	require.ErrorIs(t, err, scaler.ErrPanic)
 	_, err = measureSum(t, sumOf(t, nil))
 	require.ErrorContains(t, err, "no parts")
 	_, err = measureSum(t, sumOf(t, sumParts{"a": partValue(math.MaxFloat64), "b": partValue(math.MaxFloat64)}))
@@ -133,6 +136,34 @@ func TestSumIsUnknownWithNothingToHold(t *testing.T) {
 		_, err = measureSum(t, s)
 		assert.ErrorIs(t, err, errPartDown)
 	})
+}
+
+func TestAnyActive(t *testing.T) {
+	soon := time.Now().Add(time.Hour)
+	says := func(a scaler.Activity, value float64) scaler.Func {
+		return partReading(scaler.Reading{Value: value, Activity: a})
+	}
+	yes, no := scaler.Reading{Value: 1, Activity: scaler.Active}, scaler.Reading{Activity: scaler.Inactive}
+	for name, tc := range map[string]struct {
+		a, b scaler.Func
+		want scaler.Reading
+		err  error
+	}{
+		"active beside unknown":   {a: says(scaler.Active, 0), b: partDown, want: yes},
+		"a value beside unknown":  {a: partDown, b: partValue(7), want: yes},
+		"inactive beside unknown": {a: says(scaler.Inactive, 7), b: partDown, err: errPartDown},
+		"all inactive":            {a: says(scaler.Inactive, 7), b: partValue(0), want: no},
+		"an announced change": {
+			a: partReading(scaler.Reading{NextChange: soon}), b: partValue(0),
+			want: scaler.Reading{Activity: scaler.Inactive, NextChange: soon},
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			got, err := sumOf(t, sumParts{"a": tc.a, "b": tc.b}).AnyActive().Measure(t.Context(), scaler.Request{Now: time.Now()})
+			require.ErrorIs(t, err, tc.err, name)
+			assert.Equal(t, tc.want, got, name)
+		})
+	}
 }
 
 func TestSumPollsItsPartsAtOnce(t *testing.T) {
@@ -231,14 +262,16 @@ func (cpuPart) Kind() scaler.Kind { return scaler.KindCPU }
 
 func TestSumRefusesInvalidSettings(t *testing.T) {
 	for want, c := range map[string]trigger.SumConfig{
-		"Timeout of a sum":                {Timeout: -1},
-		"MaxAge of a sum":                 {MaxAge: new(-time.Second)},
-		`part "a" of a sum has no scaler`: {Parts: sumParts{"a": nil}},
-		`part "b" of a sum has no scaler`: {Parts: sumParts{"b": scaler.Gauge[int](nil)}},
-		`part "a" of a sum measures cpu`:  {Parts: sumParts{"a": cpuPart{partValue(1)}}},
+		"Timeout: must not be negative": {Timeout: -1},
+		"MaxAge: must not be negative":  {MaxAge: new(-time.Second)},
+		`Parts["a"]: is required`:       {Parts: sumParts{"a": nil}},
+		`Parts["b"]: is required`:       {Parts: sumParts{"a": nil, "b": scaler.Gauge[int](nil)}},
+		`Parts["c"]: is required`:       {Parts: sumParts{"c": (*pushingPart)(nil)}},
+		`Parts["a"]: measures cpu`:      {Parts: sumParts{"a": cpuPart{partValue(1)}}},
 	} {
 		_, err := trigger.NewSum(c)
 		require.ErrorContains(t, err, want)
+		require.ErrorAs(t, err, new(*scaler.FieldError))
 	}
 	s := sumOf(t, sumParts{"a": partValue(1)})
 	require.Error(t, s.SetParts(sumParts{"a": partValue(2), "b": nil}))

@@ -2,6 +2,7 @@ package httppending_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync"
@@ -50,10 +51,10 @@ func (w *workload) Scale(_ context.Context, _, to int) error {
 }
 
 // autoscale runs an autoscaler that, asleep, notices a request only by a push.
-func autoscale(t *testing.T, s scaler.Scaler, w *workload) (stop func()) {
+func autoscale(t *testing.T, s scaler.Scaler, w *workload, more ...scaler.Trigger) (stop func()) {
 	a, err := scaler.New(scaler.Config{
 		Max:             5,
-		Triggers:        []scaler.Trigger{{Name: "http", Scaler: s, Target: scaler.AverageValue(10)}},
+		Triggers:        append(more, scaler.Trigger{Name: "http", Scaler: s, Target: scaler.AverageValue(10)}),
 		IdleInterval:    24 * time.Hour,
 		Cooldown:        new(time.Minute),
 		InitialCooldown: new(time.Duration(0)),
@@ -134,6 +135,36 @@ func TestRequestAtOneOfSeveralProxiesWakesTheWorkload(t *testing.T) {
 		}
 		time.Sleep(time.Minute)
 		assert.Equal(t, []int{1, 3}, w.history())
+	})
+}
+
+func TestRequestWakesTheWorkloadThoughAnotherProxyIsDead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var dead atomic.Bool
+		east, west, w := httppending.NewCounter(), httppending.NewCounter(), &workload{}
+		sum, err := trigger.NewSum(trigger.SumConfig{Parts: map[string]scaler.Scaler{
+			"east": east.Concurrency(),
+			"west": scaler.Func(func(ctx context.Context, req scaler.Request) (scaler.Reading, error) {
+				if dead.Load() {
+					return scaler.Reading{}, errors.New("connection refused")
+				}
+				return west.Concurrency().Measure(ctx, req)
+			}),
+		}})
+		require.NoError(t, err)
+		autoscale(t, sum, w, scaler.Trigger{Name: "wake", Scaler: sum.AnyActive(), Target: scaler.WhileActive(1)})
+		dead.Store(true)
+		time.Sleep(time.Hour)
+		require.Empty(t, w.history())
+
+		serveFor(east, time.Millisecond)
+		assert.Equal(t, []int{1}, w.history())
+		time.Sleep(time.Hour)
+		assert.Equal(t, []int{1}, w.history(), "the dead proxy might have requests")
+
+		require.NoError(t, sum.SetParts(map[string]scaler.Scaler{"east": east.Concurrency()}))
+		time.Sleep(2 * time.Minute)
+		assert.Equal(t, []int{1, 0}, w.history())
 	})
 }
 
