@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/trimtab-go/trimtab/fallback"
+	"github.com/trimtab-go/trimtab/formula"
 	"github.com/trimtab-go/trimtab/scaler"
 	"github.com/trimtab-go/trimtab/scaler/scalertest"
 	"github.com/trimtab-go/trimtab/trigger"
@@ -92,6 +93,59 @@ func TestATargetOfZeroIsUnknown(t *testing.T) {
 	assert.Equal(t, 3, d.Replicas)
 	assert.ErrorContains(t, d.Triggers[0].Err, "above 0")
 	assert.Equal(t, 20.0, mustMeasure(t, c).Value, "a formula can still use the value")
+}
+
+func TestAFormulasInputNeedsNoTarget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newClient(t, external.ClientConfig{Conn: inMemory(t, newForeign().
+			on("GetMetricSpec", answer(`{"metricSpecs": [{"metricName": "jobs"}]}`)).on("IsActive", answer(active)))})
+		for expression, want := range map[string]int{
+			"jobs * 3": 6,
+			"jobs * 0": 0, // the server says "active", but an input wakes nothing
+		} {
+			d := polls(t, newAutoscaler(t, fallback.Policy{},
+				scaler.Trigger{Name: "jobs", Scaler: c},
+				scaler.Trigger{Name: "load", Formula: formula.MustCompile(expression), Target: scaler.AverageValue(10)},
+			), 0)()
+			require.NoError(t, d.Triggers[1].Err)
+			assert.Equal(t, want, d.Replicas, expression)
+		}
+	})
+}
+
+// A server pushes once for the request that it holds, so the poll that the push
+// causes is the only one before the next interval.
+func TestAPushOutlivesAFailedPoll(t *testing.T) {
+	for outage, want := range map[time.Duration][]int{2500 * time.Millisecond: {4}, time.Minute: nil} {
+		synctest.Test(t, func(t *testing.T) {
+			pushes := make(chan string)
+			var down, busy atomic.Bool
+			f := newForeign().on("StreamIsActive", relay(pushes)).on("IsActive", func(ctx context.Context, req string, send func(string) error) error {
+				switch {
+				case down.Load():
+					return errors.New("try again")
+				case busy.Load():
+					return answer(active)(ctx, req, send)
+				}
+				return answer(inactive)(ctx, req, send)
+			})
+			c, _ := pushClient(t, f)
+			remote, workload := reported(c), scalertest.NewWorkload(0)
+			remote.Interval = time.Hour
+			a := newAutoscaler(t, fallback.Policy{}, remote)
+			go func() { _ = a.Run(t.Context(), workload) }()
+			time.Sleep(5 * time.Second)
+
+			down.Store(true)
+			busy.Store(true)
+			pushes <- active
+			time.Sleep(outage)
+			assert.LessOrEqual(t, len(f.received("IsActive")), 12, "the retries are spaced, and end")
+			down.Store(false)
+			time.Sleep(time.Minute)
+			assert.Equal(t, want, workload.Writes())
+		})
+	}
 }
 
 func TestAServerThatIsDownTripsFallbackAndIsPickedUp(t *testing.T) {

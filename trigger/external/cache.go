@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -34,10 +33,11 @@ type cache struct {
 type cacheKey [sha256.Size]byte
 
 type cacheEntry struct {
-	key    cacheKey
-	ready  chan struct{} // closed once source and err are set
-	source Source
-	err    error
+	key     cacheKey
+	ready   chan struct{} // closed once the next three are set
+	metrics []*served
+	close   func() error
+	err     error
 
 	// Guarded by cache.mu.
 	users     int
@@ -47,7 +47,7 @@ type cacheEntry struct {
 
 // acquire returns ref's metrics, building them if need be. Callers that arrive
 // during a build share it.
-func (c *cache) acquire(ctx context.Context, ref *externalpb.ScaledObjectRef) (metrics []Metric, release func(), err error) {
+func (c *cache) acquire(ctx context.Context, ref *externalpb.ScaledObjectRef) (metrics []*served, release func(), err error) {
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(ref)
 	if err != nil {
 		return nil, nil, err
@@ -60,19 +60,21 @@ func (c *cache) acquire(ctx context.Context, ref *externalpb.ScaledObjectRef) (m
 		c.discard(evicted)
 	}
 	if isNew {
-		c.fill(ctx, e, ScaledObject{Name: ref.GetName(), Namespace: ref.GetNamespace(), Metadata: maps.Clone(ref.GetScalerMetadata())})
+		go c.fill(ctx, e, ScaledObject{Name: ref.GetName(), Namespace: ref.GetNamespace(), Metadata: maps.Clone(ref.GetScalerMetadata())})
 	}
 	select {
 	case <-e.ready:
 		err = e.err
 	case <-ctx.Done():
 		err = ctx.Err()
+	case <-time.After(c.timeout):
+		err = noAnswer(c.timeout)
 	}
 	if err != nil {
 		c.leave(e)
 		return nil, nil, err
 	}
-	return e.source.Metrics, func() { c.leave(e) }, nil
+	return e.metrics, func() { c.leave(e) }, nil
 }
 
 // enter counts one more user of key's entry. The caller fills a new entry, and
@@ -98,13 +100,14 @@ func (c *cache) enter(key cacheKey) (e *cacheEntry, isNew bool, evicted *cacheEn
 		}
 		c.remove(evicted)
 	}
-	e = &cacheEntry{key: key, ready: make(chan struct{}), users: 1}
+	e = &cacheEntry{key: key, ready: make(chan struct{}), users: 2} // the caller, and the build
 	c.entries[key] = e
 	return e, true, evicted, nil
 }
 
 func (c *cache) fill(ctx context.Context, e *cacheEntry, object ScaledObject) {
 	defer close(e.ready)
+	defer c.leave(e)
 	// Others may be waiting for this build, so it outlasts a caller who gives up.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.timeout)
 	defer cancel()
@@ -114,9 +117,9 @@ func (c *cache) fill(ctx context.Context, e *cacheEntry, object ScaledObject) {
 		if err != nil {
 			return err
 		}
-		e.source = Source{Metrics: slices.Clone(source.Metrics), Close: source.Close}
-		if err := validateMetrics(source.Metrics); err != nil {
-			return fmt.Errorf("%w: %w", errBug, err)
+		e.metrics, e.close = newServed(source.Metrics), source.Close
+		if problems := checkMetrics(source.Metrics); len(problems) > 0 {
+			return fmt.Errorf("%w: %w", errBug, problems.Err())
 		}
 		return nil
 	})
@@ -195,8 +198,8 @@ func (c *cache) discard(e *cacheEntry) {
 }
 
 func (c *cache) closeSource(e *cacheEntry) error {
-	if e.source.Close == nil {
+	if e.close == nil {
 		return nil
 	}
-	return guard(c.log, e.source.Close)
+	return guard(c.log, e.close)
 }

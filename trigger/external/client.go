@@ -18,6 +18,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/internal/externalpb"
 	"github.com/trimtab-go/trimtab/internal/push"
+	"github.com/trimtab-go/trimtab/internal/settings"
 	"github.com/trimtab-go/trimtab/scaler"
 )
 
@@ -70,10 +71,11 @@ type Client struct {
 	streamedSpecs atomic.Pointer[externalpb.GetMetricSpecResponse] // nil unless the stream is open
 	pushedAt      atomic.Pointer[time.Time]                        // when the server last pushed "active"
 
+	pushed    signal // asks for the listeners to be woken
 	listeners push.Listeners
 	streams   sync.WaitGroup
 	open      context.Context // ends with Close
-	close     func() error
+	close     func()
 
 	mu          sync.Mutex         // orders starting and stopping the streams
 	stopStreams context.CancelFunc // nil while there are none
@@ -83,15 +85,17 @@ type Client struct {
 // connect: a server that is down makes readings unknown until it is up. An error
 // joins a [*scaler.FieldError] for each problem.
 func NewClient(cfg ClientConfig) (*Client, error) {
-	creds, err := cfg.TLS.credentials()
-	if err := errors.Join(cfg.validate(), err); err != nil {
+	problems := cfg.check()
+	creds := cfg.TLS.credentials(&problems)
+	if err := problems.Err(); err != nil {
 		return nil, err
 	}
-	conn, release := cfg.Conn, func() error { return nil }
+	conn, release := cfg.Conn, func() {}
 	if conn == nil {
+		var err error
 		key := connKey{cfg.Address, cfg.TLS.digest()}
 		if conn, release, err = cmp.Or(cfg.Pool, new(Pool)).acquire(key, creds); err != nil {
-			return nil, err
+			return nil, &scaler.FieldError{Field: "Address", Err: err}
 		}
 	}
 
@@ -107,6 +111,7 @@ func NewClient(cfg ClientConfig) (*Client, error) {
 		target:   scaler.AverageValue,
 		timeout:  cmp.Or(cfg.Timeout, defaultTimeout),
 		pushes:   cfg.Push,
+		pushed:   newSignal(),
 		wakeGap:  wakeGap,
 		log:      cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
 	}
@@ -115,41 +120,38 @@ func NewClient(cfg ClientConfig) (*Client, error) {
 	}
 	open, cancel := context.WithCancel(context.Background())
 	c.open = open
-	c.close = sync.OnceValue(func() error {
+	c.close = sync.OnceFunc(func() {
 		c.mu.Lock()
 		cancel()
 		c.mu.Unlock()
 		c.streams.Wait()
-		return release()
+		release()
 	})
 	return c, nil
 }
 
 // Close ends the client's streams, and closes its connection unless another
 // client shares it. It may be called more than once.
-func (c *Client) Close() error { return c.close() }
+func (c *Client) Close() error {
+	c.close()
+	return nil
+}
 
 // Format prints the address, whatever the verb, and so none of the metadata.
 func (c *Client) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, c.name) }
 
-func (c ClientConfig) validate() error {
-	var errs []error
-	check := func(ok bool, field, problem string) {
-		if !ok {
-			errs = append(errs, &scaler.FieldError{Field: field, Err: errors.New(problem)})
-		}
-	}
+func (c ClientConfig) check() (problems settings.Problems) {
 	if c.Conn != nil {
-		check(c.Address == "" && c.TLS == nil && c.Pool == nil, "Conn", "cannot be combined with Address, TLS or Pool")
-	} else if err := checkAddress(c.Address); err != nil {
-		errs = append(errs, &scaler.FieldError{Field: "Address", Err: err})
+		problems.Check(c.Address == "" && c.TLS == nil && c.Pool == nil, "Conn", "cannot be combined with Address, TLS or Pool")
+	} else {
+		problems.Add("Address", checkAddress(c.Address))
 	}
-	check(c.MetricType == "" || c.MetricType == scaler.TargetAverageValue || c.MetricType == scaler.TargetValue,
+	problems.Check(c.MetricType == "" || c.MetricType == scaler.TargetAverageValue || c.MetricType == scaler.TargetValue,
 		"MetricType", "must be AverageValue or Value")
-	check(c.Timeout >= 0, "Timeout", "must not be negative")
-	check(utf8.ValidString(c.Object.Name) && utf8.ValidString(c.Object.Namespace), "Object", "must have a name and namespace in UTF-8")
+	problems.Check(c.Timeout >= 0, "Timeout", "must not be negative")
+	problems.Check(utf8.ValidString(c.Object.Name) && utf8.ValidString(c.Object.Namespace), "Object", "must have a name and namespace in UTF-8")
 	for key, value := range c.Object.Metadata {
-		check(utf8.ValidString(key) && utf8.ValidString(value), fmt.Sprintf("Object.Metadata[%q]", key), "must be UTF-8")
+		problems.Check(utf8.ValidString(key) && utf8.ValidString(value), fmt.Sprintf("Object.Metadata[%q]", key), "must be UTF-8")
 	}
-	return errors.Join(errs...)
+	return problems
 }

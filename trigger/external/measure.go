@@ -30,6 +30,8 @@ func (c *Client) Measure(ctx context.Context, req scaler.Request) (scaler.Readin
 	if err != nil {
 		if c.open.Err() != nil {
 			err = ErrClosed
+		} else if c.pushedWithin(retryPushFor) {
+			c.pushed.raise()
 		}
 		return scaler.Reading{}, fmt.Errorf("%s: %w", c.name, err)
 	}
@@ -125,14 +127,16 @@ func either(float float64, integer int64) float64 {
 // pushedSince makes an "active" count even if it has passed by the time of the
 // poll that it caused. On a first poll, only a fresh one counts.
 func (c *Client) pushedSince(lastPoll time.Time) bool {
-	at := c.pushedAt.Load()
-	if at == nil {
-		return false
-	}
 	if lastPoll.IsZero() {
-		return time.Since(*at) < wakeGap
+		return c.pushedWithin(wakeGap)
 	}
-	return at.After(lastPoll)
+	at := c.pushedAt.Load()
+	return at != nil && at.After(lastPoll)
+}
+
+func (c *Client) pushedWithin(d time.Duration) bool {
+	at := c.pushedAt.Load()
+	return at != nil && time.Since(*at) < d
 }
 
 func (c *Client) callFailed(method string, err error) error {

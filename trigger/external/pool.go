@@ -6,7 +6,6 @@ import (
 	"net"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 
@@ -16,15 +15,14 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/resolver"
 
-	"github.com/trimtab-go/trimtab/scaler"
+	"github.com/trimtab-go/trimtab/internal/refcount"
 )
 
 // A Pool lets clients with the same address and TLS settings share one connection,
 // which is closed with the last of them. The zero value is ready, is safe for
 // concurrent use, and needs no closing. Do not copy a Pool that is in use.
 type Pool struct {
-	mu    sync.Mutex
-	conns map[connKey]*sharedConn
+	conns refcount.Map[connKey, sharedConn]
 }
 
 // A connKey holds a digest of the TLS settings, so that printing a Pool shows no key.
@@ -34,46 +32,28 @@ type connKey struct {
 }
 
 type sharedConn struct {
-	*grpc.ClientConn
-	users int
+	conn *grpc.ClientConn
+	err  error
 }
 
-// acquire does no I/O: gRPC connects at the first call. release is called once.
-func (p *Pool) acquire(key connKey, creds credentials.TransportCredentials) (conn *grpc.ClientConn, release func() error, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	shared := p.conns[key]
-	if shared == nil {
-		if conn, err = newConn(key.address, creds); err != nil {
-			return nil, nil, err
+// acquire does no I/O: gRPC connects at the first call.
+func (p *Pool) acquire(key connKey, creds credentials.TransportCredentials) (conn *grpc.ClientConn, release func(), err error) {
+	shared, release := p.conns.Acquire(key, func() (sharedConn, func()) {
+		conn, err := newConn(key.address, creds)
+		if err != nil {
+			return sharedConn{err: err}, nil
 		}
-		if p.conns == nil {
-			p.conns = map[connKey]*sharedConn{}
-		}
-		shared = &sharedConn{ClientConn: conn}
-		p.conns[key] = shared
+		return sharedConn{conn: conn}, func() { _ = conn.Close() } // only a second Close fails
+	})
+	if shared.err != nil {
+		release()
+		return nil, nil, shared.err
 	}
-	shared.users++
-	return shared.ClientConn, func() error { return p.release(key) }, nil
-}
-
-func (p *Pool) release(key connKey) error {
-	p.mu.Lock()
-	shared := p.conns[key]
-	shared.users--
-	last := shared.users == 0
-	if last {
-		delete(p.conns, key)
-	}
-	p.mu.Unlock()
-	if last {
-		return shared.Close()
-	}
-	return nil
+	return shared.conn, release, nil
 }
 
 func newConn(address string, creds credentials.TransportCredentials) (*grpc.ClientConn, error) {
-	conn, err := grpc.NewClient(address,
+	return grpc.NewClient(address,
 		grpc.WithTransportCredentials(creds),
 		// Spread calls over the replicas behind a name, as KEDA does, and spare
 		// the look-up of a service config in DNS.
@@ -88,10 +68,6 @@ func newConn(address string, creds credentials.TransportCredentials) (*grpc.Clie
 		// those who ping more often than every five minutes.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 6 * time.Minute, Timeout: 20 * time.Second}),
 	)
-	if err != nil {
-		return nil, &scaler.FieldError{Field: "Address", Err: err}
-	}
-	return conn, nil
 }
 
 // checkAddress catches what gRPC would take for a host name and fail on much

@@ -3,7 +3,6 @@ package external
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/trimtab-go/trimtab/internal/externalpb"
+	"github.com/trimtab-go/trimtab/internal/settings"
 	"github.com/trimtab-go/trimtab/scaler"
 )
 
@@ -39,7 +39,8 @@ type Metric struct {
 type Source struct {
 	Metrics []Metric
 	// Close, if set, is called once, when the source has left the cache and no
-	// call uses it any more.
+	// call uses it any more. A Measure that has outlasted [ServerConfig.Timeout]
+	// is not waited for.
 	Close func() error
 }
 
@@ -69,8 +70,8 @@ type ServerConfig struct {
 	// trailing window. Keep it above the pollingInterval, or short bursts go
 	// unseen. The default is 1 minute.
 	Window time.Duration
-	// Timeout bounds each Build and each reading, since KEDA sets no deadline.
-	// The default is 3 seconds.
+	// Timeout bounds the wait for each Build and each reading, even one that
+	// ignores its context, since KEDA sets no deadline. The default is 3 seconds.
 	Timeout time.Duration
 	// Logger hears of what no caller does: the stack of a panic, an unknown
 	// reading on a stream, and an error from [Source.Close]. The default is silence.
@@ -82,13 +83,14 @@ type Server struct {
 	service *service
 }
 
-// NewServer checks cfg and returns a server that is ready to be registered.
+// NewServer checks cfg and returns a server that is ready to be registered. An
+// error joins a [*scaler.FieldError] for each problem.
 func NewServer(cfg ServerConfig) (*Server, error) {
 	if err := cfg.validate(); err != nil {
-		return nil, fmt.Errorf("external: %w", err)
+		return nil, err
 	}
 	s := &service{
-		fixed:   slices.Clone(cfg.Metrics),
+		fixed:   newServed(cfg.Metrics),
 		window:  cmp.Or(cfg.Window, time.Minute),
 		timeout: cmp.Or(cfg.Timeout, defaultTimeout),
 		log:     cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
@@ -126,48 +128,36 @@ func (s *Server) Close() error {
 }
 
 func (c ServerConfig) validate() error {
-	switch {
-	case (c.Build == nil) == (len(c.Metrics) == 0):
-		return errors.New("set exactly one of Metrics and Build")
-	case c.MaxSources < 0:
-		return errors.New("MaxSources is negative")
-	case c.IdleTimeout < 0:
-		return errors.New("IdleTimeout is negative")
-	case c.Window < 0:
-		return errors.New("the Window is negative")
-	case c.Timeout < 0:
-		return errors.New("the Timeout is negative")
-	case c.Build == nil:
-		return validateMetrics(c.Metrics)
+	var problems settings.Problems
+	if c.Build == nil && len(c.Metrics) > 0 {
+		problems = checkMetrics(c.Metrics)
 	}
-	return nil
+	problems.Check((c.Build == nil) != (len(c.Metrics) == 0), "Metrics", "set exactly one of Metrics and Build")
+	problems.Check(c.MaxSources >= 0, "MaxSources", "must not be negative")
+	problems.Check(c.IdleTimeout >= 0, "IdleTimeout", "must not be negative")
+	problems.Check(c.Window >= 0, "Window", "must not be negative")
+	problems.Check(c.Timeout >= 0, "Timeout", "must not be negative")
+	return problems.Err()
 }
 
-func validateMetrics(metrics []Metric) error {
+func checkMetrics(metrics []Metric) (problems settings.Problems) {
 	if len(metrics) == 0 || len(metrics) > maxMetrics {
-		return fmt.Errorf("there are %d metrics; want 1 to %d", len(metrics), maxMetrics)
+		problems.Add("Metrics", fmt.Errorf("holds %d metrics; want 1 to %d", len(metrics), maxMetrics))
+		return problems
 	}
-	var errs []error
 	for i, m := range metrics {
-		check := func(ok bool, problem string) {
-			if !ok {
-				errs = append(errs, fmt.Errorf("metric %d (%q): %s", i, m.Name, problem))
-			}
-		}
-		f, isFunc := m.Scaler.(scaler.Func)
-		check(m.Name != "", "Name is required")
-		check(validName(m.Name), `Name must be UTF-8 without "/" or "%"`)
-		check(indexOf(metrics, m.Name) == i, "Name is taken, ignoring letter case")
-		check(m.Scaler != nil && (!isFunc || f != nil), "Scaler is required")
-		check(finite(m.Target) && m.Target > 0, "Target must be a number above 0")
-		check(finite(m.Activation) && m.Activation >= 0, "Activation must be a number, 0 or above")
+		field := fmt.Sprintf("Metrics[%d].", i)
+		problems.Check(m.Name != "", field+"Name", "is required")
+		problems.Check(validName(m.Name), field+"Name", `must be UTF-8 without "/" or "%"`)
+		problems.Check(!slices.ContainsFunc(metrics[:i], func(other Metric) bool { return other.isNamed(m.Name) }), field+"Name", "is taken, ignoring letter case")
+		problems.CheckScaler(m.Scaler, field+"Scaler")
+		problems.Check(finite(m.Target) && m.Target > 0, field+"Target", "must be a number above 0")
+		problems.Check(finite(m.Activation) && m.Activation >= 0, field+"Activation", "must be a number, 0 or above")
 	}
-	return errors.Join(errs...)
+	return problems
 }
 
 func validName(name string) bool { return utf8.ValidString(name) && !strings.ContainsAny(name, "/%") }
 
-// indexOf ignores case because the Kubernetes metrics API lowers a name on its way.
-func indexOf(metrics []Metric, name string) int {
-	return slices.IndexFunc(metrics, func(m Metric) bool { return strings.EqualFold(m.Name, name) })
-}
+// isNamed ignores case because the Kubernetes metrics API lowers a name on its way.
+func (m Metric) isNamed(name string) bool { return strings.EqualFold(m.Name, name) }

@@ -3,11 +3,9 @@ package external
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
-	"runtime/debug"
-	"strings"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -28,7 +26,7 @@ var errShuttingDown = errors.New("the scaler is shutting down")
 type service struct {
 	externalpb.UnimplementedExternalScalerServer
 
-	fixed   []Metric
+	fixed   []*served
 	built   *cache // nil if the metrics are fixed
 	window  time.Duration
 	timeout time.Duration
@@ -39,7 +37,7 @@ type service struct {
 }
 
 // acquire returns ref's metrics, which stay open until release is called.
-func (s *service) acquire(ctx context.Context, ref *externalpb.ScaledObjectRef) (metrics []Metric, release func(), err error) {
+func (s *service) acquire(ctx context.Context, ref *externalpb.ScaledObjectRef) (metrics []*served, release func(), err error) {
 	switch {
 	case s.open.Err() != nil:
 		return nil, nil, toStatus(errShuttingDown, ref)
@@ -70,7 +68,7 @@ func (s *service) GetMetrics(ctx context.Context, req *externalpb.GetMetricsRequ
 	}
 	defer release()
 
-	i := indexOf(metrics, req.GetMetricName())
+	i := slices.IndexFunc(metrics, func(m *served) bool { return m.isNamed(req.GetMetricName()) })
 	if req.GetMetricName() == "" && len(metrics) == 1 {
 		i = 0
 	}
@@ -176,73 +174,6 @@ func (s *service) streamContext(stream grpc.ServerStream) (context.Context, cont
 	return ctx, func() { stop(); cancel() }
 }
 
-// activity is true if any metric is active, and otherwise unknown if any is. next
-// is the earliest change that a reading announced.
-func (s *service) activity(ctx context.Context, metrics []Metric) (active bool, next time.Time, err error) {
-	type result struct {
-		reading scaler.Reading
-		err     error
-	}
-	results := make([]result, len(metrics))
-	inParallel(len(metrics), func(i int) {
-		results[i].reading, results[i].err = s.measure(ctx, metrics[i])
-	})
-	for i, r := range results {
-		if r.err != nil {
-			err = errors.Join(err, r.err)
-			continue
-		}
-		next = earlier(next, r.reading.NextChange)
-		active = active || r.reading.Activity == scaler.Active ||
-			r.reading.Activity == scaler.ByValue && r.reading.Value > metrics[i].Activation
-	}
-	if active {
-		return true, next, nil
-	}
-	return false, next, err
-}
-
-// measure returns a reading whose value is finite and not negative.
-func (s *service) measure(ctx context.Context, m Metric) (reading scaler.Reading, err error) {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	now := time.Now()
-	err = guard(s.log, func() (err error) {
-		reading, err = m.Scaler.Measure(ctx, scaler.Request{Now: now, LastPoll: now.Add(-s.window)})
-		return err
-	})
-	for _, reported := range reading.Metrics {
-		if strings.EqualFold(reported.Name, m.Name) {
-			reading.Value = reported.Value
-		}
-	}
-	if err == nil && !finite(reading.Value) {
-		err = fmt.Errorf("the value is %v", reading.Value)
-	}
-	if err != nil {
-		return scaler.Reading{}, fmt.Errorf("metric %q is unknown: %w", m.Name, err)
-	}
-	reading.Value = max(reading.Value, 0)
-	if !reading.NextChange.After(now) {
-		reading.NextChange = time.Time{}
-	}
-	return reading, nil
-}
-
-// errBug marks a fault in the code that the server was given.
-var errBug = errors.New("bug in the scaler")
-
-// guard makes an error of a panic, which gRPC would let end the process.
-func guard(log *slog.Logger, f func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			log.Error("the scaler panicked", "stack", string(debug.Stack()))
-			err = fmt.Errorf("%w: panic: %v", errBug, value)
-		}
-	}()
-	return f()
-}
-
 // toStatus picks err's code, and keeps ref's credentials out of its text.
 func toStatus(err error, ref *externalpb.ScaledObjectRef) error {
 	code := codes.Unavailable
@@ -260,7 +191,7 @@ func toStatus(err error, ref *externalpb.ScaledObjectRef) error {
 }
 
 // specsOf fills the integer too, which is all that KEDA read before 2.17.
-func specsOf(metrics []Metric) *externalpb.GetMetricSpecResponse {
+func specsOf(metrics []*served) *externalpb.GetMetricSpecResponse {
 	specs := make([]*externalpb.MetricSpec, len(metrics))
 	for i, m := range metrics {
 		specs[i] = &externalpb.MetricSpec{MetricName: m.Name, TargetSize: roundUp(m.Target), TargetSizeFloat: m.Target}
@@ -279,12 +210,4 @@ func roundUp(x float64) int64 {
 	default:
 		return int64(whole) + 1
 	}
-}
-
-// earlier takes the zero time for "never".
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

@@ -19,6 +19,8 @@ const (
 	// wakeGap is the least time between two wakes. KEDA's HTTP add-on, for one,
 	// repeats "active" five times a second, and each wake costs a poll.
 	wakeGap = time.Second
+	// retryPushFor is how long after a push a failed poll wakes the listeners again.
+	retryPushFor = 10 * time.Second
 	// healthyAfter is how long a stream must last to count as healthy if it fails
 	// without having delivered anything.
 	healthyAfter = 30 * time.Second
@@ -28,8 +30,9 @@ const (
 // With it, the streams open with the first listener and close with the last.
 //
 // wake is called when the server pushes "active" or new targets: at once, and
-// then at most once a second. A pushed "inactive" is ignored; only polls and the
-// cooldown put a workload to sleep.
+// then at most once a second. For ten seconds after an "active" it is also called
+// when a poll fails, since the server may not push again. A pushed "inactive" is
+// ignored; only polls and the cooldown put a workload to sleep.
 func (c *Client) OnPush(wake func()) (stop func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -55,13 +58,12 @@ func (c *Client) OnPush(wake func()) (stop func()) {
 func (c *Client) startStreams() {
 	var ctx context.Context
 	ctx, c.stopStreams = context.WithCancel(c.open)
-	pushed := newSignal()
-	c.streams.Go(func() { c.followActivity(ctx, pushed) })
-	c.streams.Go(func() { c.followSpecs(ctx, pushed) })
+	c.streams.Go(func() { c.followActivity(ctx) })
+	c.streams.Go(func() { c.followSpecs(ctx) })
 	c.streams.Go(func() {
 		for {
 			select {
-			case <-pushed:
+			case <-c.pushed:
 				c.listeners.Notify()
 				sleep(ctx, c.wakeGap)
 			case <-ctx.Done():
@@ -71,18 +73,18 @@ func (c *Client) startStreams() {
 	})
 }
 
-func (c *Client) followActivity(ctx context.Context, pushed signal) {
+func (c *Client) followActivity(ctx context.Context) {
 	c.keepOpen(ctx, "StreamIsActive", func() (int, error) {
 		return receive(ctx, c.rpc.StreamIsActive, c.ref, func(m *externalpb.IsActiveResponse) {
 			if m.GetResult() {
 				c.pushedAt.Store(new(time.Now()))
-				pushed.raise()
+				c.pushed.raise()
 			}
 		})
 	})
 }
 
-func (c *Client) followSpecs(ctx context.Context, pushed signal) {
+func (c *Client) followSpecs(ctx context.Context) {
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	c.keepOpen(ctx, "StreamMetricSpec", func() (int, error) {
@@ -92,7 +94,7 @@ func (c *Client) followSpecs(ctx context.Context, pushed signal) {
 			latest = m
 			c.streamedSpecs.Store(m)
 			if known != nil && !proto.Equal(known, m) {
-				pushed.raise()
+				c.pushed.raise()
 			}
 		})
 		c.streamedSpecs.CompareAndSwap(latest, nil) // unless a newer stream has taken over

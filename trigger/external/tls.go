@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -12,7 +11,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/trimtab-go/trimtab/scaler"
+	"github.com/trimtab-go/trimtab/internal/settings"
 )
 
 // TLS secures a client's connection. The zero value asks for TLS 1.2 or later,
@@ -47,29 +46,26 @@ func (t TLS) LogValue() slog.Value {
 }
 
 // credentials are plaintext for a nil t.
-func (t *TLS) credentials() (credentials.TransportCredentials, error) {
+func (t *TLS) credentials(problems *settings.Problems) credentials.TransportCredentials {
 	if t == nil {
-		return insecure.NewCredentials(), nil
+		return insecure.NewCredentials()
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: t.ServerName, InsecureSkipVerify: t.InsecureSkipVerify}
-	var errs []error
 	if t.CA != "" {
 		var err error
 		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
 			config.RootCAs = x509.NewCertPool() // a system without roots can still trust CA
 		}
-		if !config.RootCAs.AppendCertsFromPEM([]byte(t.CA)) {
-			errs = append(errs, &scaler.FieldError{Field: "TLS.CA", Err: errors.New("holds no PEM certificate: give the text, not a file's name")})
-		}
+		problems.Check(config.RootCAs.AppendCertsFromPEM([]byte(t.CA)), "TLS.CA", "holds no PEM certificate: give the text, not a file's name")
 	}
 	if t.Cert != "" || t.Key != "" {
 		pair, err := tls.X509KeyPair([]byte(t.Cert), []byte(t.Key))
 		if err != nil {
-			errs = append(errs, &scaler.FieldError{Field: "TLS.Cert", Err: fmt.Errorf("must be a PEM certificate, together with its key: %w", err)})
+			problems.Add("TLS.Cert", fmt.Errorf("must be a PEM certificate, together with its key: %w", err))
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
-	return credentials.NewTLS(config), errors.Join(errs...)
+	return credentials.NewTLS(config)
 }
 
 // digest is zero for a nil t.
