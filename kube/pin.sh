@@ -15,15 +15,20 @@ fail() {
 	exit 1
 }
 
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
 # The go command fetches the root module from this checkout, so the commit need
-# not be published. No configuration file changes.
+# not be published, and no configuration file changes. It finds only commits that
+# are on a branch, and CI often has none, hence a view of the checkout with one.
+head=$(git rev-parse HEAD)
+git clone --quiet --bare --shared "$checkout" "$scratch/view"
+git --git-dir="$scratch/view" update-ref refs/heads/trimtab-pin "$head"
 n=${GIT_CONFIG_COUNT:-0}
-export "GIT_CONFIG_KEY_$n=url.$checkout.insteadOf" "GIT_CONFIG_VALUE_$n=https://$root" GIT_CONFIG_COUNT=$((n + 1))
+export "GIT_CONFIG_KEY_$n=url.file://$scratch/view.insteadOf" "GIT_CONFIG_VALUE_$n=https://$root" GIT_CONFIG_COUNT=$((n + 1))
 export GOPRIVATE="$root" GONOPROXY="$root" GONOSUMDB="$root" GOWORK=off
 
 # A copy of go.mod and go.sum without the replace.
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
 cp go.mod go.sum "$scratch"
 go mod edit -dropreplace="$root" "$scratch/go.mod"
 
@@ -31,7 +36,7 @@ case ${1:-} in
 refresh)
 	git diff --quiet HEAD -- "$checkout" ':!.' ||
 		echo "pin.sh: uncommitted changes to the root module are not part of the pin" >&2
-	version=$(cd "$scratch" && rm go.mod && go list -m -f '{{.Version}}' "$root@$(git -C "$checkout" rev-parse HEAD)")
+	version=$(cd "$scratch" && rm go.mod && go list -m -f '{{.Version}}' "$root@$head")
 	go mod edit -require="$root@$version"
 	go mod tidy
 	echo "pinned $root $version"
