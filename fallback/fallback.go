@@ -39,7 +39,8 @@ const (
 // The zero Policy never trips. Any other trips on the fourth failure in a row,
 // unless [Policy.AfterFailures] or [Policy.After] says otherwise.
 //
-// Policies are immutable and comparable.
+// Policies are immutable and comparable. A negative count, threshold or duration
+// is reported by [Policy.Validate].
 type Policy struct {
 	replicas   int
 	threshold  int
@@ -87,7 +88,8 @@ func (p Policy) After(d time.Duration) Policy {
 	return p
 }
 
-// Validate reports everything that is wrong with p.
+// Validate reports everything that is wrong with p, joined by [errors.Join]. The
+// zero Policy is valid.
 func (p Policy) Validate() error {
 	var errs []error
 	if p.behavior == none && p != (Policy{}) {
@@ -122,7 +124,8 @@ func (p Policy) TripsAt(s State) (time.Time, bool) {
 	return s.Since.Add(p.duration), true
 }
 
-// Replicas returns the count to fall back to, for a workload that has have.
+// Replicas returns the count to fall back to, given the count that the workload
+// has. The zero Policy returns that count.
 func (p Policy) Replicas(have int) int {
 	switch p.behavior {
 	case static, inFormula:
@@ -136,7 +139,8 @@ func (p Policy) Replicas(have int) int {
 	}
 }
 
-// NilInputs reports whether p was made by [InFormula].
+// NilInputs reports whether a source that has tripped is nil in a formula, rather
+// than leaving it unknown. Only a policy made by [InFormula] says so.
 func (p Policy) NilInputs() bool { return p.behavior == inFormula }
 
 // String describes p, as in "at least 5 after 2m0s".
@@ -162,7 +166,8 @@ func (p Policy) String() string {
 	return fmt.Sprintf("%s after more than %d failures", count, p.threshold)
 }
 
-// State is the recent record of one source. The zero State is healthy.
+// State is the recent record of one source. The zero State is healthy. A State
+// is not safe for concurrent use.
 type State struct {
 	// Failures counts the failed reads since the last good one.
 	Failures int

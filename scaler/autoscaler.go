@@ -13,8 +13,9 @@ import (
 // An Autoscaler polls the triggers of one workload and decides its count. Call
 // [Autoscaler.Run] for the whole loop, or [Autoscaler.Evaluate] from your own.
 //
-// Its methods are safe for concurrent use. It holds no goroutine between polls,
-// so there is nothing to close, and dropping one never changes the count.
+// Make one with [New]. Its methods are safe for concurrent use. It holds no
+// goroutine between polls, so there is nothing to close, and dropping one never
+// changes the count.
 type Autoscaler struct {
 	// mu is never held while a scaler is called or waited for.
 	mu      sync.Mutex
@@ -32,7 +33,7 @@ type Autoscaler struct {
 	listeners     push.Listeners
 }
 
-// New returns an Autoscaler at a cold start. Its error is that of
+// New returns an Autoscaler at a cold start. Its error wraps that of
 // [Config.Validate]: every problem at once, each naming its field.
 func New(c Config) (*Autoscaler, error) {
 	a := new(Autoscaler)
@@ -48,9 +49,12 @@ func New(c Config) (*Autoscaler, error) {
 // since a trigger that is not due keeps its last proposal.
 //
 // Failures are part of the decision. A scaler that fails, panics or outlasts its
-// timeout is unknown, and so is one that ctx cuts short. If a trigger pushes
-// while a slow one is awaited, Evaluate decides without the slow one, whose
-// answer the next call picks up.
+// timeout or ctx's deadline is unknown. So is one that ctx's cancellation cuts
+// short, but that counts no failure, and the next call polls it again.
+//
+// If a trigger pushes while a slow one is awaited, Evaluate decides without the
+// slow one. Its poll runs on, until its timeout at most, for the next call to
+// pick up.
 func (a *Autoscaler) Evaluate(ctx context.Context, now time.Time, status Status) Decision {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -70,8 +74,8 @@ func (a *Autoscaler) Evaluate(ctx context.Context, now time.Time, status Status)
 // invalid configuration is refused whole, and the old one goes on.
 //
 // Update wakes the loop to poll the new triggers, so call it when something has
-// changed rather than on every pass. Polls of the old ones are cancelled, and
-// their scalers may be closed once it returns.
+// changed rather than on every pass. Polls of the old ones are cancelled but not
+// waited for, and their scalers may be closed once it returns.
 func (a *Autoscaler) Update(c Config) error {
 	p, err := newPlan(c)
 	if err != nil {
@@ -102,8 +106,14 @@ func sameScaler(a, b Scaler) bool { return reflect.ValueOf(a).Comparable() && a 
 
 // OnPush calls wake whenever a loop of your own should call Evaluate early: on
 // a push from any trigger, on Update and on Wake. wake must not block, nor call
-// Update, OnPush or stop. Triggers are subscribed to only while someone listens.
+// Update, OnPush or stop. stop may be called more than once.
+//
+// Triggers are subscribed to only while someone listens. So that no push from
+// before then is lost, the next evaluation polls each one that can push.
 func (a *Autoscaler) OnPush(wake func()) (stop func()) {
+	if wake == nil {
+		return func() {}
+	}
 	a.subscribing.Lock()
 	defer a.subscribing.Unlock()
 	remove := a.listeners.Add(wake)
@@ -132,6 +142,10 @@ func (a *Autoscaler) resubscribe() {
 		t := &triggers[i]
 		if _, pushes := find[Pusher](t.scaler); pushes {
 			a.subscriptions = append(a.subscriptions, Subscribe(t.scaler, func() { a.push(t.name) }))
+			// It may have pushed since its last poll, with nobody to hear.
+			a.mu.Lock()
+			a.slots[i].pushed = true
+			a.mu.Unlock()
 		}
 	}
 	for _, stop := range old {

@@ -12,9 +12,11 @@ import (
 // default: write new(time.Duration(0)) or new(0.05).
 type Config struct {
 	// Min and Max bound the count. With a Min of 0 the workload sleeps while no
-	// trigger is active.
+	// trigger is active, provided that one could wake it: some trigger other
+	// than CPU and memory must propose. Otherwise it keeps at least 1.
 	Min, Max int
-	// Idle makes the workload sleep at this count, which is 0 or below Min.
+	// Idle makes the workload sleep at this count, which is 0 or below Min. The
+	// same proviso applies.
 	Idle *int
 
 	// Triggers are the sources of load. The largest proposal wins.
@@ -70,7 +72,8 @@ type Trigger struct {
 	// Fallback, if set, replaces Config.Fallback for this trigger. Point it at
 	// the zero policy to have none.
 	Fallback *fallback.Policy
-	// Interval, if set, replaces the Config's intervals, awake and asleep.
+	// Interval, if set, replaces the Config's intervals, awake and asleep. A
+	// formula that reads triggers ignores it, and follows their polls.
 	Interval time.Duration
 	// Timeout, if set, replaces Config.Timeout.
 	Timeout time.Duration
@@ -100,8 +103,8 @@ type Behavior struct {
 	// Window is how long every proposal must have agreed on a move before it is
 	// made. The default is 0 going up, and 5 minutes going down.
 	Window *time.Duration
-	// Tolerance is how far the ratio of value to target may stray from 1 before
-	// the count changes. The default is 0.1.
+	// Tolerance is how far the ratio of value to target may stray from 1, in this
+	// direction, before the count changes. The default is 0.1.
 	Tolerance *float64
 	// Policies limit the rate of change. The default is 4 replicas or 100% in
 	// 15 seconds going up, and 100% in 15 seconds going down.
@@ -111,7 +114,8 @@ type Behavior struct {
 }
 
 // A RatePolicy allows a change of so many replicas, or of a percentage of the
-// count, in any one period. Set exactly one of Replicas and Percent.
+// count, in any one period. Set Period, and exactly one of Replicas and Percent.
+// A percentage rounds towards more change.
 type RatePolicy struct {
 	Replicas int
 	Percent  int
@@ -140,6 +144,6 @@ type Pause struct {
 	// start.
 	All bool
 	// ScaleUp blocks growing and waking, and ScaleDown blocks shrinking and
-	// sleeping. Min and Max still apply.
+	// sleeping, even for a ceiling. Min and Max still apply.
 	ScaleUp, ScaleDown bool
 }

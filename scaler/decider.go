@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// promptly is the delay when something is due already.
+	// promptly is the shortest delay, for when something is due already.
 	promptly = time.Millisecond
 	// watchedIntervals is how old a snapshot may be without its gap counting as blind.
 	watchedIntervals = 3
@@ -27,7 +27,7 @@ const (
 //	}
 //	decider.Decide(&decision, now, status, polls)
 //
-// A Decider is not safe for concurrent use.
+// Make one with [NewDecider]. A Decider is not safe for concurrent use.
 type Decider struct {
 	plan plan
 	state
@@ -72,7 +72,7 @@ type Poll struct {
 	early bool
 }
 
-// NewDecider returns a Decider at a cold start. Its error is that of
+// NewDecider returns a Decider at a cold start. Its error wraps that of
 // [Config.Validate].
 func NewDecider(c Config) (*Decider, error) {
 	d := new(Decider)
@@ -93,6 +93,10 @@ func (d *Decider) Update(c Config) error {
 }
 
 func (d *Decider) adopt(p plan) {
+	if d.plan.pause.All {
+		// Resuming is a cold start even if no decision was asked for meanwhile.
+		d.forget()
+	}
 	triggers := make([]triggerState, len(p.triggers))
 	for i := range triggers {
 		t, s := &p.triggers[i], &triggers[i]
@@ -110,7 +114,8 @@ func (d *Decider) adopt(p plan) {
 	d.plan, d.triggers = p, triggers
 }
 
-// Push makes the trigger at that position due, for a poll that counts no failure.
+// Push makes the trigger at that position in Config.Triggers due, for a poll
+// that counts no failure. A position out of range is ignored.
 func (d *Decider) Push(trigger int) {
 	if trigger >= 0 && trigger < len(d.triggers) {
 		d.triggers[trigger].early = true
@@ -127,8 +132,8 @@ func (d *Decider) Refresh() {
 // MarkUnwatched notes a gap, as [Autoscaler.MarkUnwatched] does.
 func (d *Decider) MarkUnwatched() { d.unwatched = true }
 
-// Due appends to polls the triggers that should be read for a decision at now.
-// It changes nothing.
+// Due appends to polls the triggers that should be read for a decision at now,
+// in the order of the Config, and returns the result. It changes no state.
 func (d *Decider) Due(polls []Poll, now time.Time, status Status) []Poll {
 	if d.plan.pause.All || !status.valid() {
 		return polls
@@ -195,7 +200,8 @@ func (d *Decider) pollInterval(i, replicas int) time.Duration {
 
 // Decide makes one decision and stores it in into, whose slices it reuses.
 // polls are those that [Decider.Due] returned, filled in; a trigger without one
-// keeps its last proposal.
+// keeps its last proposal. A Poll that is built by hand must have its Request,
+// whose Status the proposal is computed from.
 func (d *Decider) Decide(into *Decision, now time.Time, status Status, polls []Poll) {
 	*into = Decision{
 		At: now, Status: status, Replicas: status.Replicas, After: d.plan.interval,
@@ -321,11 +327,21 @@ func (d *Decider) accepts(poll *Poll, m moment) bool {
 
 // untilNext returns when to decide again, supposing that replicas is applied.
 func (d *Decider) untilNext(m moment, replicas int) time.Duration {
+	news := false
+	for i := range d.triggers {
+		news = news || d.triggers[i].polled
+	}
 	wait := d.plan.intervalAt(replicas)
 	for i := range d.triggers {
 		t, s := &d.plan.triggers[i], &d.triggers[i]
 		if t.scaler != nil || !t.formula.readsTriggers() {
-			wait = min(wait, d.untilRegularPoll(i, m, replicas))
+			next := d.untilRegularPoll(i, m, replicas)
+			if next <= 0 && !news {
+				// Waking can make a poll overdue, but only once a status shows it. In
+				// a dry run none does, and asking to come back at once would spin.
+				next = d.untilRegularPoll(i, m, m.status.Replicas)
+			}
+			wait = min(wait, next)
 		}
 		if s.early && !s.dormant {
 			return promptly
@@ -334,8 +350,5 @@ func (d *Decider) untilNext(m moment, replicas int) time.Duration {
 			wait = min(wait, at.Sub(m.now))
 		}
 	}
-	if wait <= 0 {
-		return promptly
-	}
-	return wait
+	return max(wait, promptly)
 }

@@ -11,7 +11,8 @@ import (
 type Decision struct {
 	// Replicas is the count that the workload should have.
 	Replicas int
-	// After is how long until the next evaluation is due. It is always positive.
+	// After is how long after At the next evaluation is due. It is at least a
+	// millisecond.
 	After time.Duration
 	// Reason is the last rule that had a say; Steps has them all.
 	Reason Reason
@@ -54,6 +55,7 @@ func (d Decision) Clone() Decision {
 
 // A Step is one rule's effect on the count.
 type Step struct {
+	// Reason names the rule.
 	Reason Reason
 	// Replicas is the count after this step.
 	Replicas int
@@ -95,6 +97,7 @@ const (
 // A TriggerReport is one trigger's part in a [Decision]. Between polls it
 // repeats the last one.
 type TriggerReport struct {
+	// Name is the trigger's, and Kind its scaler's. A formula's is KindLoad.
 	Name string
 	Kind Kind
 	// Value is the reading, if Err is nil. With a Reported target, Value and
@@ -104,7 +107,7 @@ type TriggerReport struct {
 	Metric string
 	// Err says why the reading is unknown.
 	Err error
-	// Note and Pods are the scaler's.
+	// Note and Pods are the scaler's. Pods is shared, and must not be changed.
 	Note string
 	Pods *Pods
 
@@ -115,10 +118,13 @@ type TriggerReport struct {
 	Basis    Basis
 	// Ratio is the value over what the target allows, and Multiplier is the
 	// number of replicas that it applies to. Each is 0 where it played no part.
+	// For CPU and memory, Value covers the counted pods alone, while Ratio also
+	// takes in what is assumed of the others; see [Pods].
 	Ratio      float64
 	Multiplier int
 
-	// Failures counts the polls that have failed since the last good one.
+	// Failures counts the polls that have failed since the last good one, without
+	// those that count no failure, such as after a push.
 	Failures int
 	// Latency is how long the scaler took, if Polled.
 	Latency time.Duration

@@ -84,7 +84,11 @@ func (d Decision) describe(s Step, detail bool) string {
 	case ReasonCooldown:
 		return fmt.Sprintf("nothing is active, but the cooldown keeps %d for %v more", s.Replicas, wait)
 	case ReasonIdle:
-		return fmt.Sprintf("nothing is active, so the idle count of %d applies", s.Replicas)
+		text := fmt.Sprintf("nothing is active, so the idle count of %d applies", s.Replicas)
+		if name != "" {
+			text += fmt.Sprintf(", though %s is blind%s", name, why)
+		}
+		return text
 	case ReasonWake:
 		return fmt.Sprintf("%s wakes the workload at %d", d.waker(), s.Replicas)
 	case ReasonPaused:
@@ -147,7 +151,7 @@ func (r TriggerReport) working() string {
 	if r.Err != nil {
 		parts = append(parts, r.failure())
 	} else {
-		parts = append(parts, r.reading()+r.arithmetic())
+		parts = append(parts, r.reading()+r.adjustment()+r.arithmetic())
 	}
 	if r.Pods != nil {
 		parts = append(parts, r.accounting())
@@ -189,6 +193,20 @@ func (r TriggerReport) reading() string {
 	default:
 		return "value " + value
 	}
+}
+
+// adjustment gives the level that the ratio came from, if pods without a trusted
+// sample made that differ from the one measured.
+func (r TriggerReport) adjustment() string {
+	level := r.Ratio * r.Target.amount
+	if !r.Kind.measuresPods() || r.Basis == "" || r.Basis == BasisUncertain || near(level, r.Value) {
+		return ""
+	}
+	text := r.amount(level)
+	if r.Target.typ == TargetUtilization {
+		text = formatNumber(level) + "%"
+	}
+	return ", or " + text + " with the pods that have no trusted sample"
 }
 
 func (r TriggerReport) arithmetic() string {
@@ -237,6 +255,9 @@ func (r TriggerReport) accounting() string {
 func (r TriggerReport) amount(x float64) string {
 	switch r.Kind {
 	case KindCPU:
+		if formatNumber(x) == "1" {
+			return "1 core"
+		}
 		return formatNumber(x) + " cores"
 	case KindMemory:
 		unit := "B"

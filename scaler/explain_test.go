@@ -65,3 +65,36 @@ func TestACloneOutlivesTheNextDecision(t *testing.T) {
 	r.Decide(&r.last, r.now, scaler.Status{Replicas: 2000}, nil)
 	assert.Equal(t, before, clone.Explain())
 }
+
+func TestExplainShowsWhatUntrustedPodsDidToTheRatio(t *testing.T) {
+	for _, c := range []struct {
+		pods   scaler.Pods
+		target scaler.Target
+		want   string
+	}{
+		{scaler.Pods{Usage: 3, Counted: group(2), Unready: group(1)}, scaler.Utilization(50), "(150% of 50%, or 100% with the pods that have no trusted sample, ratio 2 x 3 = 6;"},
+		{scaler.Pods{Usage: 1.5, Counted: group(2), Unready: group(1)}, scaler.Utilization(50), "(75% of 50%, or 50% with the pods that have no trusted sample, ratio 1 is within tolerance;"},
+		{scaler.Pods{Usage: 0.5, Counted: group(2), Unmeasured: group(1)}, scaler.AverageValue(1), "(0.25 cores of 1 core, or 0.5 cores with the pods that have no trusted sample, ratio 0.5 x 3 = 1.5;"},
+		{scaler.Pods{Usage: 0.5, Counted: group(2), Unready: group(1)}, scaler.Utilization(50), "(25% of 50%, ratio 0.5 x 2 = 1;"},
+	} {
+		cpu := &source{kind: scaler.KindCPU, reading: scaler.Reading{Pods: &c.pods}}
+		r := newRig(t, direct(scaler.Trigger{Name: "cpu", Scaler: cpu, Target: c.target}), 3)
+		r.after(0)
+		assert.Contains(t, r.last.String(), c.want)
+	}
+}
+
+func TestStayingAsleepThroughAnOutageSaysSo(t *testing.T) {
+	r := newRig(t, sleepy(perReplica("a", failing())), 0)
+	r.after(0)
+	assert.Equal(t, "stays at 0: nothing is active, so the idle count of 0 applies, though a is blind (unknown: backend is down)", r.last.String())
+}
+
+func TestAPauseClaimsToHoldOnlyTheCountThatItHolds(t *testing.T) {
+	c := sleepy(perReplica("a", reads(0)))
+	c.Pause.ScaleDown = true
+	r := newRig(t, c, 5)
+	r.after(0)
+	assert.Equal(t, "stays at 5: a proposes 0 (0 / 1 each); the minimum is 1; scale-down is paused, which holds 5", r.last.String())
+	newRig(t, c, 1).want(0, 1, scaler.ReasonScaleDownPaused)
+}

@@ -1,7 +1,6 @@
 package scaler
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -167,6 +166,3 @@ func (f *formulaPlan) eval() (value float64, err error) {
 	}()
 	return f.Eval(f.values)
 }
-
-// isExcused reports whether an unknown reading is no fault of its source.
-func isExcused(err error) bool { return errors.Is(err, ErrStarting) || errors.Is(err, errNotPolled) }

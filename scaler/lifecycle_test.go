@@ -164,3 +164,13 @@ func TestDecideIgnoresPollsThatFitNoScaler(t *testing.T) {
 	assert.Equal(t, scaler.ReasonBlind, decision.Reason)
 	assert.Equal(t, 3, decision.Replicas)
 }
+
+func TestResumingIsAColdStartEvenIfNothingWasDecidedMeanwhile(t *testing.T) {
+	load := reads(8)
+	r := newRig(t, sleepy(perReplica("a", load)), 8)
+	r.holds(time.Hour, 8)
+	r.edit(func(c *scaler.Config) { c.Pause.All = true })
+	r.edit(func(c *scaler.Config) { c.Pause.All = false })
+	load.set(0)
+	r.want(time.Hour, 8, scaler.ReasonScaleDownWindow)
+}

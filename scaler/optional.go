@@ -10,13 +10,15 @@ type Pusher interface {
 	// of listeners. wake never blocks, and may be called from any goroutine,
 	// even before OnPush returns. stop may be called more than once. A push
 	// that began before stop returned may still arrive; no later one does.
+	//
+	// Unlike a panic in Measure, one in OnPush or stop is not recovered.
 	OnPush(wake func()) (stop func())
 }
 
 // Subscribe registers wake with s, or with the first [Pusher] that s wraps. If
 // there is none, wake is never called. stop is never nil.
 func Subscribe(s Scaler, wake func()) (stop func()) {
-	if p, ok := find[Pusher](s); ok {
+	if p, ok := find[Pusher](s); ok && wake != nil {
 		if stop := p.OnPush(wake); stop != nil {
 			return stop
 		}

@@ -123,10 +123,15 @@ func (a *Autoscaler) launch(ctx context.Context, due []Poll, first bool) {
 	for i := range due {
 		poll, s := &due[i], &a.slots[due[i].Trigger]
 		t := &a.decider.plan.triggers[poll.Trigger]
+		caller := ctx
 		if f := s.flight; f != nil && f.settled {
 			age := poll.Request.Now.Sub(f.poll.Request.Now)
 			stale := first && age > t.timeout+a.decider.pollInterval(poll.Trigger, poll.Request.Status.Replicas)
-			if stale || (f.cancelled && ctx.Err() == nil) {
+			if f.cancelled && ctx.Err() == nil {
+				// Contexts here may last for one call each. If this poll were tied to
+				// one too, steady pushes would keep it from ever finishing.
+				s.flight, caller = nil, context.WithoutCancel(ctx)
+			} else if stale {
 				s.flight = nil
 			}
 		}
@@ -136,9 +141,9 @@ func (a *Autoscaler) launch(ctx context.Context, due []Poll, first bool) {
 		if s.turn == nil {
 			s.turn = make(chan struct{}, 1)
 		}
-		pollCtx, cancel := context.WithTimeout(ctx, t.timeout)
+		pollCtx, cancel := context.WithTimeout(caller, t.timeout)
 		s.flight = &flight{poll: *poll, batch: a.batch, cancel: cancel}
-		go a.fly(ctx, pollCtx, s.flight, t, s.turn, poll.Request)
+		go a.fly(caller, pollCtx, s.flight, t, s.turn, poll.Request)
 	}
 }
 
@@ -197,7 +202,7 @@ func (f *flight) settle(caller context.Context, reading Reading, err error) {
 	// A caller's cancellation says nothing about the source. Its deadline does,
 	// or a short one would keep a hung source from ever reaching fallback.
 	if err != nil && errors.Is(caller.Err(), context.Canceled) {
-		f.cancelled, f.poll.early = true, true
+		f.poll.Err, f.cancelled, f.poll.early = errCancelled, true, true
 	}
 }
 
@@ -216,6 +221,8 @@ func (a *Autoscaler) collect(ctx context.Context, due []Poll) []Poll {
 		if f.poll.Err == nil {
 			s.turn = nil
 		}
+		// A cancelled poll may have been the answer to a push, which is still owed.
+		s.pushed = s.pushed || f.cancelled
 		s.abandon()
 		answers = append(answers, f.poll)
 	}

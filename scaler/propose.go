@@ -89,8 +89,10 @@ func (p *Pods) check(target Target) error {
 	if p == nil || p.Counted.Count <= 0 {
 		return errNoPods
 	}
+	var requests float64
 	for _, group := range [...]PodGroup{p.Counted, p.Unready, p.Unmeasured} {
-		if group.Count < 0 || group.Count > maxCount/3 || group.Requests < 0 || !finite(group.Requests) || !finite(p.Usage) {
+		requests += group.Requests
+		if group.Count < 0 || group.Count > maxCount/3 || group.Requests < 0 || !finite(requests) || !finite(p.Usage) {
 			return errBadPods
 		}
 	}

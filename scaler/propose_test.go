@@ -148,3 +148,11 @@ func TestATriggersCapLimitsOnlyItsOwnProposal(t *testing.T) {
 	assert.Equal(t, 9, r.after(tick))
 	assert.Equal(t, "b", r.last.Winner)
 }
+
+func TestRequestsThatOverflowAreUnknown(t *testing.T) {
+	huge := scaler.PodGroup{Count: 1, Requests: math.MaxFloat64}
+	cpu := &source{kind: scaler.KindCPU, reading: scaler.Reading{Pods: &scaler.Pods{Counted: huge, Unmeasured: huge}}}
+	r := newRig(t, direct(scaler.Trigger{Name: "cpu", Scaler: cpu, Target: scaler.Utilization(50)}), 4)
+	r.want(0, 4, scaler.ReasonBlind)
+	r.restart()
+}

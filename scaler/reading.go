@@ -1,7 +1,9 @@
 package scaler
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/trimtab-go/trimtab/fallback"
@@ -13,7 +15,15 @@ var (
 
 	errNotFinite = errors.New("the value is NaN or infinite")
 	errNotPolled = errors.New("not polled yet")
+	errCancelled = fmt.Errorf("the evaluation was cut short: %w", context.Canceled)
 )
+
+// isExcused reports whether an unknown reading is no fault of its source.
+func isExcused(err error) bool {
+	// Unwrapping a nil pointer that a scaler returned as its error can panic.
+	defer func() { _ = recover() }()
+	return errors.Is(err, ErrStarting) || errors.Is(err, errNotPolled) || errors.Is(err, errCancelled)
+}
 
 // An outcome is what one poll came to. It stands until the next.
 type outcome struct {

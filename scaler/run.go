@@ -36,7 +36,8 @@ func WithLogger(log *slog.Logger) RunOption {
 }
 
 // OnDecision calls f with every decision, once it has been applied. err is that
-// of [Workload.Scale], if the count changed. The loop waits for f.
+// of [Workload.Scale], if the count changed. The loop waits for f, which may keep
+// d. Several such options are all called, in order.
 func OnDecision(f func(d Decision, err error)) RunOption {
 	return func(l *loop) {
 		if f != nil {
@@ -62,7 +63,7 @@ type loop struct {
 //
 // A failure to read or scale w does not end Run. It is logged and tried again,
 // with a fresh decision and a delay that grows to 10 seconds. Each call to w is
-// given 30 seconds.
+// given 30 seconds. The only errors are [ErrRunning] and one for a nil w.
 func (a *Autoscaler) Run(ctx context.Context, w Workload, opts ...RunOption) error {
 	if isNil(w) {
 		return errors.New("scaler: Run needs a workload")

@@ -46,7 +46,8 @@ type Reading struct {
 	// Activity lets the scaler say for itself whether there is work.
 	Activity Activity
 	// NextChange, if set, is when the reading is known to change. The trigger
-	// is polled then, however long its interval is.
+	// is polled then, however long its interval is. A time that is not after
+	// Request.Now is ignored.
 	NextChange time.Time
 	// Note is a remark for the decision's explanation.
 	Note string

@@ -57,7 +57,11 @@ func (d *Decider) size(dec *Decision, m moment) {
 	sleeps := true
 	switch {
 	case wantsSleep && stayAwake.Reason == "":
-		dec.step(Step{Reason: ReasonIdle, Replicas: p.idle})
+		idle := Step{Reason: ReasonIdle, Replicas: p.idle}
+		if t.blind != nil {
+			idle.Trigger = t.blind.Name
+		}
+		dec.step(idle)
 		d.rates.spent, d.rates.unconfirmed = d.rates.spent[:0], d.rates.unconfirmed[:0]
 	case asleep && p.pause.ScaleUp:
 		dec.step(Step{Reason: ReasonScaleUpPaused, Replicas: p.idle})
@@ -107,7 +111,10 @@ func (d *Decider) sizeAwake(dec *Decision, m moment, t tally, stayAwake Step) {
 	}
 	atFloor := Step{Reason: ReasonMin}
 	if stayAwake.Reason != "" && t.winner != nil && t.winner.Replicas < p.floor {
-		atFloor = stayAwake
+		// Above the floor, a pause has its say later, as a brake.
+		if stayAwake.Reason == ReasonCooldown || base == p.floor {
+			atFloor = stayAwake
+		}
 	} else if stayAwake.Reason != "" {
 		stayAwake.Replicas = base
 		dec.step(stayAwake)

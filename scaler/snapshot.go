@@ -7,7 +7,8 @@ import (
 )
 
 var (
-	// ErrSnapshotDamaged is wrapped by the error for data that is not a whole snapshot.
+	// ErrSnapshotDamaged is wrapped by the error for data that is not a whole
+	// snapshot, and for restoring the zero Snapshot.
 	ErrSnapshotDamaged = errors.New("scaler: the snapshot is damaged")
 	// ErrSnapshotTooNew is wrapped by the error for a snapshot in a later format.
 	ErrSnapshotTooNew = errors.New("scaler: the snapshot is from a newer version")
@@ -30,7 +31,7 @@ func (d *Decider) Snapshot() Snapshot {
 		return Snapshot{&snapshotDoc{Format: snapshotFormat, Cold: true}}
 	}
 	saved := &savedState{
-		At:         d.origin.Add(time.Duration(d.last)).UTC(),
+		At:         new(d.origin.Add(time.Duration(d.last)).UTC()),
 		Started:    d.ageOf(d.started),
 		Latest:     d.ageOf(d.latest),
 		LastActive: d.ageOf(d.lastActive),
@@ -107,7 +108,7 @@ func (d *Decider) Restore(s Snapshot) error {
 	if saved == nil {
 		return nil
 	}
-	d.warm, d.restored, d.unwatched, d.origin = true, true, saved.Unwatched, saved.At
+	d.warm, d.restored, d.unwatched, d.origin = true, true, saved.Unwatched, *saved.At
 	d.started, d.latest, d.lastActive = saved.Started.instant(), saved.Latest.instant(), saved.LastActive.instant()
 	for _, e := range saved.ScaleUpWindow {
 		d.upWindow.add(up, e.Age.instant(), int(*e.Replicas))

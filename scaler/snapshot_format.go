@@ -21,12 +21,12 @@ type snapshotDoc struct {
 
 type savedState struct {
 	// At is the latest decision. Every age is measured back from it.
-	At         time.Time `json:"at"`
-	Started    *age      `json:"started"`
-	Latest     *age      `json:"latestClock"`
-	LastActive *age      `json:"lastActive,omitzero"`
-	Unwatched  bool      `json:"unwatched,omitzero"`
-	Replicas   int32     `json:"replicas"`
+	At         *time.Time `json:"at"`
+	Started    *age       `json:"started"`
+	Latest     *age       `json:"latestClock"`
+	LastActive *age       `json:"lastActive,omitzero"`
+	Unwatched  bool       `json:"unwatched,omitzero"`
+	Replicas   int32      `json:"replicas"`
 
 	ScaleUpWindow   []savedCount   `json:"scaleUpWindow"`
 	ScaleDownWindow []savedCount   `json:"scaleDownWindow"`
@@ -102,7 +102,8 @@ func (a *age) instant() instant {
 func (s Snapshot) MarshalJSON() ([]byte, error) { return json.Marshal(s.doc) }
 
 // UnmarshalJSON reads a snapshot. Its error wraps [ErrSnapshotDamaged] or
-// [ErrSnapshotTooNew], and leaves s as it was.
+// [ErrSnapshotTooNew], and leaves s as it was, as does null. [json.Unmarshal]
+// refuses text that is not JSON with an error of its own, before it gets here.
 func (s *Snapshot) UnmarshalJSON(data []byte) error {
 	if string(data) == "null" {
 		return nil
@@ -140,7 +141,7 @@ func (doc *snapshotDoc) check() error {
 		return errors.New("it must have a state, or else say that it is cold")
 	case doc.Cold:
 		return nil
-	case s.Started == nil || s.Latest == nil || s.ScaleUpWindow == nil || s.ScaleDownWindow == nil ||
+	case s.At == nil || s.Started == nil || s.Latest == nil || s.ScaleUpWindow == nil || s.ScaleDownWindow == nil ||
 		s.Changes == nil || s.Unconfirmed == nil || len(s.Triggers) == 0:
 		return errors.New("a part of its state is missing")
 	case s.Replicas < 0 || *s.Latest > 0 || len(s.Unconfirmed) > maxUnconfirmed:

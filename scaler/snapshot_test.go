@@ -87,6 +87,7 @@ func TestBadSnapshotsAreErrors(t *testing.T) {
 		"an empty state":   `{"format":1,"state":{}}`,
 		"a garbled key":    swap(`"scaleDownWindow"`, `"scaleDownWindoX"`),
 		"a garbled age":    swap(`"age": "0s"`, `"age": "0x"`),
+		"no time":          swap(`"at": "2026-01-05T00:01:00Z",`, ``),
 		"a huge age":       swap(`"started": "1m0s"`, `"started": "2000000h"`),
 		"a future entry":   swap(`"age": "0s"`, `"age": "-1h"`),
 		"a future poll":    swap(`"lastPoll": "0s"`, `"lastPoll": "-1h"`),
