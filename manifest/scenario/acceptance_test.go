@@ -12,6 +12,9 @@ import (
 // others are model-written from the rules. None may be edited to make it pass.
 func TestAcceptance(t *testing.T) { scenario.Test(t, "testdata/acceptance") }
 
+// These are model-written too, for the rules that the acceptance set barely touches.
+func TestRules(t *testing.T) { scenario.Test(t, "testdata/rules") }
+
 func BenchmarkAcceptance(b *testing.B) {
 	for b.Loop() {
 		scenarios, err := scenario.Loader{}.LoadFiles("testdata/acceptance")
