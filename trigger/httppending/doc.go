@@ -33,5 +33,5 @@
 //
 // None of the three belongs to an autoscaler, so they go on serving while it is
 // reconfigured or replaced. To scale on the requests of several proxies, add up
-// their scalers with the Sum of package trigger.
+// their scalers with [github.com/trimtab-go/trimtab/trigger.Sum].
 package httppending

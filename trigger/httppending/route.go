@@ -1,6 +1,7 @@
 package httppending
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/http"
@@ -46,6 +47,13 @@ type Header struct {
 type place struct {
 	host   string // a name; ".example.com" for a wildcard; empty for any
 	prefix string // without slashes at either end
+}
+
+// appendKey makes one string of a place. In a large table a lookup is mostly cache
+// misses, and one string costs fewer than two.
+func (p place) appendKey(b []byte) []byte {
+	b = binary.AppendUvarint(b, uint64(len(p.host)))
+	return append(append(b, p.host...), p.prefix...)
 }
 
 // A candidate is one rule of a route at one place.

@@ -30,7 +30,7 @@ type Router struct {
 	mu     sync.RWMutex
 	routes map[string][]placement
 	added  uint64
-	table  map[place][]candidate // best first
+	table  map[string][]candidate // by the key of a place; best first
 	// Looking up only the lengths that some rule has saves most lookups, and
 	// keeps the work linear for a host or path of very many segments.
 	hostLengths, prefixLengths tally
@@ -67,7 +67,7 @@ func (rt *Router) Set(routes ...Route) error {
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
 	if rt.routes == nil {
-		rt.routes, rt.table = map[string][]placement{}, map[place][]candidate{}
+		rt.routes, rt.table = map[string][]placement{}, map[string][]candidate{}
 	}
 	for i, route := range routes {
 		rt.added++
@@ -96,7 +96,8 @@ func (rt *Router) Remove(names ...string) {
 }
 
 func (rt *Router) insert(p placement) {
-	rivals := rt.table[p.place]
+	key := string(p.appendKey(nil))
+	rivals := rt.table[key]
 	i, _ := slices.BinarySearchFunc(rivals, p.candidate, func(a, b candidate) int {
 		return cmp.Or(
 			cmp.Compare(len(b.conditions), len(a.conditions)),
@@ -104,18 +105,19 @@ func (rt *Router) insert(p placement) {
 			cmp.Compare(a.seniority, b.seniority),
 		)
 	})
-	rt.table[p.place] = slices.Insert(rivals, i, p.candidate)
+	rt.table[key] = slices.Insert(rivals, i, p.candidate)
 	rt.hostLengths.add(p.host, 1)
 	rt.prefixLengths.add(p.prefix, 1)
 }
 
 func (rt *Router) remove(name string) {
 	for _, p := range rt.routes[name] {
-		rivals := slices.DeleteFunc(rt.table[p.place], func(c candidate) bool { return c.name == name })
+		key := string(p.appendKey(nil))
+		rivals := slices.DeleteFunc(rt.table[key], func(c candidate) bool { return c.name == name })
 		if len(rivals) == 0 {
-			delete(rt.table, p.place)
+			delete(rt.table, key)
 		} else {
-			rt.table[p.place] = rivals
+			rt.table[key] = rivals
 		}
 		rt.hostLengths.add(p.host, -1)
 		rt.prefixLengths.add(p.prefix, -1)
@@ -160,11 +162,12 @@ func (rt *Router) findAtHost(host, path string, header http.Header) *candidate {
 	if !rt.hostLengths.mayHave(host) {
 		return nil
 	}
+	var buffer [128]byte
 	// Nothing beyond the longest prefix and the slash after it can matter.
 	prefix := path[:min(len(path), len(rt.prefixLengths))]
 	for ; ; prefix = prefix[:max(strings.LastIndexByte(prefix, '/'), 0)] {
 		if rt.prefixLengths.mayHave(prefix) {
-			rivals := rt.table[place{host, prefix}]
+			rivals := rt.table[string(place{host, prefix}.appendKey(buffer[:0]))]
 			for i := range rivals {
 				if rivals[i].accepts(header) {
 					return &rivals[i]

@@ -135,6 +135,13 @@ func TestNotFound(t *testing.T) {
 	assert.HTTPBodyContains(t, rt.ServeHTTP, http.MethodGet, "/", nil, "lost")
 }
 
+func TestHostAndPathDoNotRunTogether(t *testing.T) {
+	var rt httppending.Router
+	require.NoError(t, rt.Set(route("long host", at("ab", "/c")), route("long path", at("a", "/bc"))))
+	assert.Equal(t, "long host", match(&rt, request("ab", "/c")))
+	assert.Equal(t, "long path", match(&rt, request("a", "/bc")))
+}
+
 func TestInvalidRouteChangesNothing(t *testing.T) {
 	for want, bad := range map[string]httppending.Route{
 		"needs a Name":                route("", rule{}),
