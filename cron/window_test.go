@@ -107,6 +107,7 @@ func TestExcept(t *testing.T) {
 }
 
 func TestLead(t *testing.T) {
+	assert.True(t, cron.MustParseWindow("9-17", time.UTC, cron.WithLead(time.Millisecond)).Contains(at("2026-01-14 09:00").Add(-time.Second)))
 	w := cron.MustParseWindow("Mon-Fri 00:05-12:00, 12:10-17:00", time.UTC, cron.WithLead(10*time.Minute), cron.Except("2026-01-15"))
 	assertState(t, w, "2026-01-13 23:54", false, "2026-01-13 23:55")
 	assertState(t, w, "2026-01-13 23:55", true, "2026-01-14 17:00")

@@ -145,6 +145,26 @@ func TestSimUpdate(t *testing.T) {
 	sim.Want(7)
 }
 
+// A subscribed scaler counts its listeners.
+type subscribed struct {
+	scalertest.Scaler
+	listeners int
+}
+
+func (s *subscribed) OnPush(func()) (stop func()) {
+	s.listeners++
+	return func() { s.listeners-- }
+}
+
+func TestSimUnsubscribes(t *testing.T) {
+	queue := new(subscribed)
+	t.Run("while it runs", func(t *testing.T) {
+		scalertest.New(t, queueConfig(queue), monday).Update(queueConfig(queue)).Restart(0)
+		assert.Equal(t, 1, queue.listeners)
+	})
+	assert.Zero(t, queue.listeners)
+}
+
 func TestSimRestart(t *testing.T) {
 	// The load drops at 01:00, so the window would let go at 01:05.
 	for name, test := range map[string]struct {
@@ -303,6 +323,8 @@ func TestAFailedExpectationShowsTheDecisionsAroundIt(t *testing.T) {
 	report = failureOf(t, func(t testing.TB) { spike(t).Drift(7).Want(2) })
 	assert.Regexp(t, `(?s)got 7 replicas, want 2.*4 -> 1.*someone else sets the count to 7.*trigger queue proposes 1`, report)
 	assert.Contains(t, failureOf(t, func(t testing.TB) { spike(t).Always(2, 4) }), "began with 1 replicas")
+	assert.Contains(t, failureOf(t, func(t testing.TB) { spike(t).Drift(7).For(time.Hour).Always(1, 6) }), "began with 7 replicas")
+	assert.Contains(t, failureOf(t, func(t testing.TB) { spike(t).Drift(7).For(time.Hour).Always(2, 7) }), "got 1 replicas, want 2 to 7")
 	assert.Contains(t, failureOf(t, func(t testing.TB) { spike(t).WantReason(scaler.ReasonMax) }), "got the reason Proposal, want Max")
 
 	report = failureOf(t, func(t testing.TB) { spike(t).For(5 * 24 * time.Hour).Want(2) })

@@ -133,6 +133,17 @@ func TestLocalLeavesOutTheCPUOfStartingAgain(t *testing.T) {
 	})
 }
 
+func TestLocalForgetsAReplicaThatLeft(t *testing.T) {
+	inVirtualTime(t, func(_ *testing.T, c *cgroup) {
+		c.wantStarting()
+		c.replica.Terminating = true
+		c.wantStarting()
+		c.burn(1, time.Minute)
+		c.replica.Terminating = false
+		c.wantStarting()
+	})
+}
+
 func TestLocalBeginsAgainWhenTheCounterDoes(t *testing.T) {
 	inVirtualTime(t, func(_ *testing.T, c *cgroup) {
 		c.wantStarting()

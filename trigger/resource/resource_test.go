@@ -168,8 +168,9 @@ func TestRequests(t *testing.T) {
 			pods: []resource.Pod{pod(0.5), pod(0.5, proxy)}, container: "proxy", usage: 0.25,
 			err: `pod "web-1" has no container "proxy"`,
 		},
-		"zero":     {pods: []resource.Pod{pod(0.5, sidecar(both(0), both(1)))}, container: "proxy", usage: 1, err: "add up to 0"},
-		"negative": {pods: []resource.Pod{pod(0.5, sidecar(both(-1), both(0)))}, usage: 0.5, err: "negative cpu request"},
+		"zero":                  {pods: []resource.Pod{pod(0.5, sidecar(both(0), both(1)))}, container: "proxy", usage: 1, err: "add up to 0"},
+		"negative at pod level": {pods: []resource.Pod{pod(0.5, func(p *resource.Pod) { p.Requests = both(-1) })}, usage: 0.5, err: "negative cpu request"},
+		"negative":              {pods: []resource.Pod{pod(0.5, sidecar(both(-1), both(0)))}, usage: 0.5, err: "negative cpu request"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := measure(resource.CPU(fixed(test.pods...), resource.WithContainer(test.container)))
