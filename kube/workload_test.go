@@ -1,6 +1,7 @@
 package kube_test
 
 import (
+	"context"
 	"math"
 	"net/http"
 	"sync"
@@ -198,9 +199,9 @@ func TestWorkloadIsNeverBehindItsOwnWrite(t *testing.T) {
 func stallingInformer(stall *sync.Mutex) func(toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers) toolscache.SharedIndexInformer {
 	return func(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
 		return toolscache.NewSharedIndexInformer(&toolscache.ListWatch{
-			ListFunc: source.List,
-			WatchFunc: func(options metav1.ListOptions) (watch.Interface, error) {
-				changes, err := source.Watch(options)
+			ListWithContextFunc: toolscache.ToListerWatcherWithContext(source).ListWithContext,
+			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				changes, err := toolscache.ToListerWatcherWithContext(source).WatchWithContext(ctx, options)
 				if err != nil {
 					return nil, err
 				}

@@ -42,6 +42,9 @@ type running struct {
 	stop  func()
 	logs  lockedBuffer
 	open  atomic.Int32 // fixed triggers that have not been closed
+	cache client.Reader
+	// loading, while held, stalls any reconcile that loads a fixed trigger.
+	loading sync.Mutex
 }
 
 func start(t *testing.T, ns *kubetest.Namespace, options scaledobject.Options) *running {
@@ -53,6 +56,7 @@ func start(t *testing.T, ns *kubetest.Namespace, options scaledobject.Options) *
 	options.Types = manifest.Registry{"fixed": r.fixed}
 
 	m := ns.Manager(credentials, cache.Options{DefaultTransform: kube.Trim})
+	r.cache = m.GetCache()
 	var err error
 	r.Controller, err = scaledobject.New(t.Context(), m, options)
 	require.NoError(t, err)
@@ -70,6 +74,8 @@ func start(t *testing.T, ns *kubetest.Namespace, options scaledobject.Options) *
 func (r *running) fixed(spec *manifest.TriggerSpec) scaler.Trigger {
 	replicas := spec.Metadata.Float("replicas", 0)
 	r.open.Add(1)
+	r.loading.Lock()
+	defer r.loading.Unlock()
 	spec.OnClose(func() error {
 		r.open.Add(-1)
 		return nil

@@ -186,6 +186,35 @@ func TestABadEditLeavesTheLastConfigurationRunning(t *testing.T) {
 	ns.AwaitReplicas("web", 2)
 }
 
+func TestAnotherKindNeedsPermissionAndSaysSo(t *testing.T) {
+	ns := namespace(t)
+	ns.Create(`
+apiVersion: v1
+kind: ReplicationController
+metadata: {name: web}
+spec: {template: {metadata: {labels: {app: web}}, spec: {containers: [{name: app, image: app}]}}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: extra}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: extra}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extra}
+subjects: [{kind: ServiceAccount, name: trimtab, namespace: trimtab}]`)
+	const allow = `rules: [{apiGroups: [""], resources: [replicationcontrollers/scale], verbs: [%s]}]`
+	start(t, ns, scaledobject.Options{})
+	create(ns, "web", strings.Replace(fixedSpec(3), "{name: web}", "{apiVersion: v1, kind: ReplicationController, name: web}", 1))
+
+	assert.Contains(t, ns.AwaitCondition("web", "Ready", "False/TargetUnavailable"), "cannot get")
+	ns.Patch("Role", "extra", allow, "get")
+	assert.Contains(t, ns.AwaitCondition("web", "Ready", "False/ScaleFailed"), "cannot update")
+	ns.Patch("Role", "extra", allow, "get, update")
+	ns.AwaitCondition("web", "Ready", ready)
+	assert.EqualValues(t, 3, ns.Get("ReplicationController", "web").Object["spec"].(map[string]any)["replicas"])
+}
+
 func TestAWorkloadSleepsAndWakes(t *testing.T) {
 	ns := namespace(t)
 	ns.Deployment("web", 2)

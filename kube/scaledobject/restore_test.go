@@ -6,7 +6,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-go/trimtab/kube/internal/kubetest"
 	"github.com/trimtab-go/trimtab/kube/scaledobject"
@@ -57,6 +61,32 @@ func TestTheOriginalCountOutlivesRecreationAndRestart(t *testing.T) {
 	ns.AwaitReplicas("web", 2)
 	assert.GreaterOrEqual(t, time.Since(deleted), grace)
 	assert.Equal(t, []int{5, 2}, history())
+}
+
+func TestARecreationThatArrivesAsOneChange(t *testing.T) {
+	ns := namespace(t)
+	c := scaledUp(t, ns, time.Hour, fixedSpec(5))
+	func() {
+		c.loading.Lock()
+		defer c.loading.Unlock()
+		ns.Patch("ScaledObject", "web", "spec: {maxReplicaCount: 50}")
+		kubetest.Await(t, "the stalled load", 2, func() int { return int(c.open.Load()) })
+		ns.Delete("ScaledObject", "web")
+		create(ns, "web", fixedSpec(7))
+		kubetest.Await(t, "the successor in the cache", ns.Get("ScaledObject", "web").GetUID(), func() types.UID {
+			cached := ns.Object("ScaledObject", "web")
+			require.NoError(t, client.IgnoreNotFound(c.cache.Get(t.Context(), client.ObjectKeyFromObject(cached), cached)))
+			return cached.GetUID()
+		})
+	}()
+
+	awaitEvents(t, ns, "ScaledUp", 2)
+	awaitOriginal(t, ns, 2)
+	var events corev1.EventList
+	require.NoError(t, ns.Client.List(t.Context(), &events, client.InNamespace(ns.Name),
+		client.MatchingFields{"involvedObject.uid": string(ns.Get("ScaledObject", "web").GetUID()), "reason": "ScaledUp"}))
+	assert.Len(t, events.Items, 1, "the second change belongs to the successor")
+	assert.Equal(t, 7, ns.Replicas("web"))
 }
 
 func TestARestoreIsCalledOff(t *testing.T) {

@@ -85,6 +85,7 @@ func TestADryRunWritesNothing(t *testing.T) {
 	kubetest.Await(t, "members", 0, c.Fleet().Len)
 	c.stop()
 	assert.NotContains(t, c.logs.String(), "restor")
+	assert.Empty(t, c.requests(kubetest.Request.IsWrite))
 }
 
 func TestTheOlderObjectScalesEvenFromAnotherShard(t *testing.T) {

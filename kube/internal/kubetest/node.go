@@ -17,6 +17,7 @@ import (
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 )
 
+// What a test can put on a pod.
 const (
 	// ManualLabel on a pod leaves its status to the test.
 	ManualLabel = "kubetest/manual"

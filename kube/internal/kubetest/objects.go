@@ -114,12 +114,12 @@ spec:
 `, name, replicas, CPUAnnotation, MemoryAnnotation)
 }
 
-// Object returns the identity of an object whose kind is of the core group,
-// apps, autoscaling or keda.sh.
+// Object returns the identity of an object of the core group, or of one of the
+// few other kinds that the tests use.
 func (n *Namespace) Object(kind, name string) *unstructured.Unstructured {
 	apiVersion := map[string]string{
 		"Deployment": "apps/v1", "StatefulSet": "apps/v1", "HorizontalPodAutoscaler": "autoscaling/v2",
-		"ScaledObject": "keda.sh/v1alpha1", "TriggerAuthentication": "keda.sh/v1alpha1",
+		"ScaledObject": "keda.sh/v1alpha1", "TriggerAuthentication": "keda.sh/v1alpha1", "Role": "rbac.authorization.k8s.io/v1",
 	}[kind]
 	return &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": cmp.Or(apiVersion, "v1"), "kind": kind,
