@@ -83,6 +83,7 @@ func TestUnwatchedTimeIsBlind(t *testing.T) {
 		"an old snapshot":      {(*rig).restart, 3*tick + 1, true},
 		"an unreadable status": {(*rig).MarkUnwatched, 3 * tick, true},
 		"a mark in a snapshot": {func(r *rig) { r.MarkUnwatched(); r.restart() }, 3 * tick, true},
+		"a negative status":    {func(r *rig) { r.Decide(&r.last, r.now, scaler.Status{Ready: -1}, nil) }, 3 * tick, true},
 		"a slow caller":        {func(*rig) {}, time.Hour, false},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -173,4 +174,28 @@ func TestResumingIsAColdStartEvenIfNothingWasDecidedMeanwhile(t *testing.T) {
 	r.edit(func(c *scaler.Config) { c.Pause.All = false })
 	load.set(0)
 	r.want(time.Hour, 8, scaler.ReasonScaleDownWindow)
+}
+
+func TestASnapshotOfAPauseResumesCold(t *testing.T) {
+	r := newRig(t, defaults(reads(1)), 7)
+	r.holds(4*time.Minute, 7)
+	r.edit(func(c *scaler.Config) { c.Pause.All = true })
+	r.after(0)
+	r.config.Pause.All = false
+	r.restart()
+	r.holds(5*time.Minute, 7)
+}
+
+func TestASleepersSnapshotAgesByTheIdleInterval(t *testing.T) {
+	for gap, want := range map[time.Duration]int{3 * time.Minute: 0, 3*time.Minute + 1: 1} {
+		c := sleepy(perReplica("a", reads(0)))
+		c.IdleInterval = time.Minute
+		r := newRig(t, c, 0)
+		r.after(0)
+		r.restart()
+		r.after(gap)
+		// Only time that counted as blind keeps a replica that someone starts.
+		r.replicas = 1
+		assert.Equal(t, want, r.after(time.Second), gap)
+	}
 }

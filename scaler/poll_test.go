@@ -140,3 +140,63 @@ func TestTheLoopIsNotSpun(t *testing.T) {
 		assert.Equal(t, time.Millisecond, r.last.After)
 	})
 }
+
+func TestConfigTimeoutBoundsAPoll(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := direct(perReplica("hung", &live{block: hangs}))
+		c.Timeout = time.Second
+		d := evaluate(t.Context(), mustNew(t, c), 1)
+		assert.Equal(t, time.Second, time.Since(d.At))
+	})
+}
+
+// flood makes the scalers push ten times a second for the next d.
+func flood(d time.Duration, scalers ...*live) {
+	for at := time.Millisecond; at < d; at += 100 * time.Millisecond {
+		for _, s := range scalers {
+			time.AfterFunc(at, s.Notify)
+		}
+	}
+}
+
+func TestAFloodOfPushes(t *testing.T) {
+	bubble(t, "does not keep an evaluation from ending", func(t *testing.T) {
+		one, other := &live{block: takes(time.Second)}, &live{block: takes(1414 * time.Millisecond)}
+		a := mustNew(t, direct(perReplica("one", one), perReplica("other", other)))
+		defer a.OnPush(func() {})()
+		flood(time.Minute, one, other)
+		assert.Equal(t, 2*time.Second, time.Since(evaluate(t.Context(), a, 1).At))
+		time.Sleep(time.Minute)
+	})
+	bubble(t, "does not wipe out the failure of a poll that was left behind", func(t *testing.T) {
+		web, hung := &live{}, &live{block: hangs}
+		a := mustNew(t, direct(perReplica("web", web), perReplica("hung", hung)))
+		defer a.OnPush(func() {})()
+		flood(time.Second, web, hung)
+		require.False(t, evaluate(t.Context(), a, 1).Triggers[1].Polled)
+		time.Sleep(4 * time.Second)
+		d := evaluate(t.Context(), a, 1)
+		assert.Equal(t, 1, d.Triggers[1].Failures)
+		assert.Equal(t, 1, hung.count())
+	})
+}
+
+type cpuOf struct{ scaler.Scaler }
+
+func (cpuOf) Kind() scaler.Kind { return scaler.KindCPU }
+
+func TestAPollThatIsNoLongerWantedIsCancelled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ended := make(chan error, 1)
+		web, cpu := &live{}, &live{block: func(ctx context.Context) error {
+			ended <- hangs(ctx)
+			return errDown
+		}}
+		a := mustNew(t, sleepy(perReplica("web", web), perReplica("cpu", cpuOf{cpu})))
+		defer a.OnPush(func() {})()
+		time.AfterFunc(time.Millisecond, web.Notify)
+		evaluate(t.Context(), a, 1)
+		evaluate(t.Context(), a, 0)
+		assert.ErrorIs(t, <-ended, context.Canceled)
+	})
+}

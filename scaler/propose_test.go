@@ -156,3 +156,34 @@ func TestRequestsThatOverflowAreUnknown(t *testing.T) {
 	r.want(0, 4, scaler.ReasonBlind)
 	r.restart()
 }
+
+func TestFloatErrorMovesNoToleranceEdge(t *testing.T) {
+	// In float64, 1 - 0.7 is above 0.3, and 1 + 0.36 is below 1.36.
+	for _, value := range []float64{30, 136} {
+		c := direct(scaler.Trigger{Name: "a", Scaler: reads(value), Target: scaler.Value(100)})
+		c.ScaleDown.Tolerance, c.ScaleUp.Tolerance = new(0.7), new(0.36)
+		assert.Equal(t, 10, newRig(t, c, 10).after(0), value)
+	}
+}
+
+func TestOnlyFloatErrorIsRoundedAway(t *testing.T) {
+	assert.Equal(t, 11, newRig(t, direct(perReplica("a", reads(10.0000001))), 1).after(0))
+}
+
+func TestAValueTargetWithAnOddReadyCount(t *testing.T) {
+	for name, c := range map[string]struct{ current, ready, want int }{
+		"pods that outlast a scale to zero": {0, 5, 3},
+		"more than can be counted":          {5, math.MaxInt, 15},
+	} {
+		r := newRig(t, direct(scaler.Trigger{Name: "a", Scaler: reads(300), Target: scaler.Value(100)}), c.current)
+		r.ready = &c.ready
+		assert.Equal(t, c.want, r.after(0), name)
+	}
+}
+
+func TestARatioThatOverflowsCanStillBeStored(t *testing.T) {
+	r := newRig(t, direct(scaler.Trigger{Name: "a", Scaler: reads(1e300), Target: scaler.Value(1e-300)}), 2)
+	r.want(0, 1000, scaler.ReasonMax)
+	r.restart()
+	r.want(0, 1000, scaler.ReasonMax)
+}

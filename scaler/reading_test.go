@@ -241,3 +241,29 @@ func TestStartingPodsCountNoFailure(t *testing.T) {
 	other.err = errDown
 	r.want(tick, 9, scaler.ReasonFallback)
 }
+
+func TestFallbackReadsTheCountAskedForNotTheReadyOne(t *testing.T) {
+	r := newRig(t, withFallback(direct(perReplica("a", failing())), fallback.Current().AfterFailures(0)), 6)
+	r.ready = new(1)
+	r.want(0, 6, scaler.ReasonFallback)
+}
+
+func TestANilInputDoesNotHurryTheFallbackOfAnother(t *testing.T) {
+	spare := reads(3)
+	second := goFormula{[]string{"a", "b"}, func(v []float64) float64 { return v[1] }}
+	r := newRig(t, withFallback(formulaOver(second, failing(), spare), fallback.InFormula(9).AfterFailures(1)), 3)
+	r.after(0)
+	r.want(tick, 3, scaler.ReasonProposal)
+	spare.err = errDown
+	r.want(tick, 3, scaler.ReasonBlind)
+	r.want(tick, 9, scaler.ReasonFallback)
+}
+
+func TestALateAnswerIsAsOldAsItsRequest(t *testing.T) {
+	r := newRig(t, direct(scaler.Trigger{Name: "a", Scaler: reads(0), Target: scaler.Value(100)}), 2)
+	polls := r.Due(nil, epoch, scaler.Status{Replicas: 2, Ready: 2})
+	polls[0].Reading.Value = 200
+	r.Decide(&r.last, epoch.Add(2*time.Second), scaler.Status{Replicas: 4, Ready: 4}, polls)
+	assert.Equal(t, 4, r.last.Replicas, "an old ratio was applied to a new count")
+	assert.Equal(t, tick-2*time.Second, r.last.After)
+}

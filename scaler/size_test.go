@@ -140,6 +140,13 @@ func TestOnlyChangesThatAStatusShowsAreSpent(t *testing.T) {
 		r.replicas = 20
 		assert.Equal(t, 22, r.after(tick))
 	})
+	t.Run("nor does one that later happens to match an old decision", func(t *testing.T) {
+		r := start()
+		r.replicas = 20
+		r.after(time.Second)
+		r.replicas = 12
+		assert.Equal(t, 14, r.after(time.Second))
+	})
 	t.Run("a status that lags behind two decisions", func(t *testing.T) {
 		r := start()
 		r.edit(func(c *scaler.Config) { c.ScaleUp.Policies = perMinute(3) })
@@ -180,6 +187,25 @@ func TestCeilings(t *testing.T) {
 		r.edit(func(c *scaler.Config) { c.Max = 50 })
 		r.want(tick, 2, scaler.ReasonCeiling)
 	})
+	t.Run("any other applies at 0, and even below the idle count", func(t *testing.T) {
+		c := with(scaler.Trigger{Scaler: reads(0), Target: scaler.Replicas()})
+		newRig(t, c, 8).want(0, 0, scaler.ReasonCeiling)
+		c.Idle, c.Triggers[0].Scaler = new(2), reads(0)
+		newRig(t, c, 2).want(0, 0, scaler.ReasonCeiling)
+	})
+	t.Run("has no tolerance", func(t *testing.T) {
+		newRig(t, with(scaler.Trigger{Scaler: reads(185), Target: scaler.AverageValue(10)}), 20).want(0, 19, scaler.ReasonCeiling)
+	})
+	for name, carry := range carryOvers {
+		t.Run("outlasts an outage and a new target by "+name, func(t *testing.T) {
+			budget := reads(20)
+			r := newRig(t, with(scaler.Trigger{Scaler: budget, Target: scaler.AverageValue(10)}), 8)
+			r.after(0)
+			budget.err = errDown
+			carry(r, func(c *scaler.Config) { c.Triggers[1].Target = scaler.AverageValue(5) })
+			r.want(tick, 2, scaler.ReasonCeiling)
+		})
+	}
 	t.Run("the lowest wins", func(t *testing.T) {
 		c := with(scaler.Trigger{Scaler: reads(6), Target: scaler.Replicas()})
 		c.Triggers = append(c.Triggers, scaler.Trigger{Name: "lower", Scaler: reads(4), Target: scaler.Replicas(), Ceiling: true})
@@ -245,4 +271,24 @@ func TestANegativeStatusChangesNothing(t *testing.T) {
 	r.want(0, -1, scaler.ReasonInvalidStatus)
 	assert.False(t, r.last.Changed())
 	assert.Zero(t, load.polls)
+}
+
+func TestABehaviorTakesItsDefaultsFieldByField(t *testing.T) {
+	c := defaults(reads(100))
+	c.ScaleUp.Tolerance = new(0.0)
+	newRig(t, c, 1).want(0, 5, scaler.ReasonScaleUpPolicy)
+}
+
+func TestEachPolicyHasItsOwnPeriod(t *testing.T) {
+	load := reads(100)
+	c := defaults(load)
+	c.ScaleUp.Policies = []scaler.RatePolicy{{Replicas: 2, Period: 2 * tick}}
+	c.ScaleDown = scaler.Behavior{Window: new(time.Duration(0)), Policies: []scaler.RatePolicy{{Replicas: 1, Period: time.Hour}}}
+	r := newRig(t, c, 10)
+	assert.Equal(t, []int{12, 12, 14}, []int{r.after(0), r.after(tick), r.after(tick)})
+
+	load.set(1)
+	r = newRig(t, c, 10)
+	r.holds(time.Hour, 9)
+	assert.Equal(t, 8, r.after(tick))
 }

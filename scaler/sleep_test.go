@@ -25,20 +25,21 @@ func TestActivity(t *testing.T) {
 		trigger scaler.Trigger
 		active  bool
 	}{
-		"above the threshold":  {scaler.Trigger{Scaler: reads(5.1), Target: average, Activation: 5}, true},
-		"on the threshold":     {scaler.Trigger{Scaler: reads(5), Target: average, Activation: 5}, false},
-		"says it is":           {scaler.Trigger{Scaler: said(0, scaler.Active), Target: average}, true},
-		"says it is not":       {scaler.Trigger{Scaler: said(9, scaler.Inactive), Target: average}, false},
-		"a mere input":         {scaler.Trigger{Scaler: reads(9)}, false},
-		"a ceiling":            {scaler.Trigger{Scaler: reads(9), Target: average, Ceiling: true}, false},
-		"an open window":       {scaler.Trigger{Scaler: calendar{0, time.Hour, 1}, Target: scaler.WhileActive(2)}, true},
-		"a window asking none": {scaler.Trigger{Scaler: calendar{0, time.Hour, 1}, Target: scaler.WhileActive(0)}, false},
-		"a window reading 0":   {scaler.Trigger{Scaler: calendar{0, time.Hour, 0}, Target: average}, false},
-		"cpu above target":     {scaler.Trigger{Scaler: usage(scaler.KindCPU, 2, 0.61), Target: scaler.Utilization(60)}, true},
-		"cpu on target":        {scaler.Trigger{Scaler: usage(scaler.KindCPU, 2, 0.60), Target: scaler.Utilization(60)}, false},
-		"full memory":          {scaler.Trigger{Scaler: usage(scaler.KindMemory, 2, 0.99), Target: scaler.Utilization(60)}, false},
-		"fallback to some":     {scaler.Trigger{Scaler: failing(), Target: average, Fallback: new(fallback.Static(1).AfterFailures(0))}, true},
-		"fallback to none":     {scaler.Trigger{Scaler: failing(), Target: average, Fallback: new(fallback.Static(0).AfterFailures(0))}, false},
+		"above the threshold":    {scaler.Trigger{Scaler: reads(5.1), Target: average, Activation: 5}, true},
+		"on the threshold":       {scaler.Trigger{Scaler: reads(5), Target: average, Activation: 5}, false},
+		"says it is":             {scaler.Trigger{Scaler: said(0, scaler.Active), Target: average}, true},
+		"says it is not":         {scaler.Trigger{Scaler: said(9, scaler.Inactive), Target: average}, false},
+		"a mere input":           {scaler.Trigger{Scaler: reads(9)}, false},
+		"a ceiling":              {scaler.Trigger{Scaler: reads(9), Target: average, Ceiling: true}, false},
+		"an open window":         {scaler.Trigger{Scaler: calendar{0, time.Hour, 1}, Target: scaler.WhileActive(2)}, true},
+		"a window asking none":   {scaler.Trigger{Scaler: calendar{0, time.Hour, 1}, Target: scaler.WhileActive(0)}, false},
+		"a window reading 0":     {scaler.Trigger{Scaler: calendar{0, time.Hour, 0}, Target: average}, false},
+		"cpu above target":       {scaler.Trigger{Scaler: usage(scaler.KindCPU, 2, 0.61), Target: scaler.Utilization(60)}, true},
+		"cpu on target":          {scaler.Trigger{Scaler: usage(scaler.KindCPU, 2, 0.60), Target: scaler.Utilization(60)}, false},
+		"cpu off by float error": {scaler.Trigger{Scaler: usage(scaler.KindCPU, 3, 0.1), Target: scaler.AverageValue(0.1)}, false},
+		"full memory":            {scaler.Trigger{Scaler: usage(scaler.KindMemory, 2, 0.99), Target: scaler.Utilization(60)}, false},
+		"fallback to some":       {scaler.Trigger{Scaler: failing(), Target: average, Fallback: new(fallback.Static(1).AfterFailures(0))}, true},
+		"fallback to none":       {scaler.Trigger{Scaler: failing(), Target: average, Fallback: new(fallback.Static(0).AfterFailures(0))}, false},
 	} {
 		c.trigger.Name = "it"
 		r := newRig(t, sleepy(c.trigger, perReplica("quiet", reads(0))), 2)
@@ -144,4 +145,25 @@ func TestCPUFromBeforeSleepWakesNothing(t *testing.T) {
 	r.replicas = 0
 	r.want(time.Second, 0, scaler.ReasonIdle)
 	assert.False(t, r.last.Blind)
+}
+
+func TestTheDefaultCooldownIsFiveMinutes(t *testing.T) {
+	r := newRig(t, scaler.Config{Max: 5, Triggers: []scaler.Trigger{perReplica("a", reads(0))}}, 1)
+	r.holds(5*time.Minute, 1)
+	r.want(tick, 0, scaler.ReasonIdle)
+}
+
+func TestBeingPutToSleepByAnotherClearsTheRateHistory(t *testing.T) {
+	c := sleepy(perReplica("a", reads(50)))
+	c.ScaleUp.Policies = []scaler.RatePolicy{{Replicas: 9, Period: time.Hour}}
+	r := newRig(t, c, 0)
+	r.holds(time.Minute, 10)
+	r.replicas = 0
+	assert.Equal(t, 10, r.after(tick))
+}
+
+func TestTheIdleCountIsABoundThatAPauseKeeps(t *testing.T) {
+	c := sleepy(perReplica("a", reads(9)))
+	c.Min, c.Idle, c.Pause.ScaleUp = 3, new(1), true
+	newRig(t, c, 0).want(0, 1, scaler.ReasonScaleUpPaused)
 }
