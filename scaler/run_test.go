@@ -62,7 +62,7 @@ func TestRun(t *testing.T) {
 	})
 
 	bubble(t, "wakes on an edge", func(t *testing.T) {
-		edge := time.Now().Sub(epoch) + 22*time.Second
+		edge := time.Since(epoch) + 22*time.Second
 		p := &pool{}
 		start(t, mustNew(t, sleepy(scaler.Trigger{Name: "office", Scaler: calendar{edge, edge + time.Hour, 1}, Target: scaler.WhileActive(2)})), p)
 		wantAfter(t, 22*time.Second-1, p, 0)

@@ -54,7 +54,7 @@ func formatOneRig(t testing.TB) (r *rig, queue, flaky *source) {
 }
 
 func TestFormatOneRestoresForEver(t *testing.T) {
-	data, r, queue, flaky := formatOne(t)
+	data, r, queue, _ := formatOne(t)
 	r.restoreFrom(data)
 	r.want(time.Second, 8, scaler.ReasonScaleUpPolicy)
 	assert.Zero(t, queue.polls, "the last proposal is kept")
@@ -64,7 +64,7 @@ func TestFormatOneRestoresForEver(t *testing.T) {
 	r.want(tick-time.Second, 8, scaler.ReasonScaleDownWindow)
 	assert.True(t, r.last.Fallback, "the fourth failure")
 
-	_, r, queue, flaky = formatOne(t)
+	_, r, queue, flaky := formatOne(t)
 	r.restoreFrom(data)
 	queue.set(0)
 	flaky.set(0)

@@ -67,7 +67,7 @@ func (p *problems) checkFallback(field string, policy *fallback.Policy) {
 	if policy == nil {
 		return
 	}
-	if all, ok := policy.Validate().(interface{ Unwrap() []error }); ok { //nolint:errorlint // only the outer join is taken apart
+	if all, ok := policy.Validate().(interface{ Unwrap() []error }); ok {
 		for _, err := range all.Unwrap() {
 			p.add(field, "%w", err)
 		}
