@@ -9,7 +9,7 @@
   const whole = { min: data.start, max: data.start + data.length };
   // In the order of their bits in trace.go.
   const bands = ["asleep", "paused", "blind", "fallback"];
-  // The strip of states lies under the plot, and a change this close to the pointer is the one meant.
+  // In pixels: the strips along the plot's edges, and how close to a change the pointer picks it.
   const stripHeight = 5, reach = 6;
 
   const color = name => getComputedStyle(document.documentElement).getPropertyValue("--" + name).trim();
@@ -150,7 +150,7 @@
   function draw(chart, holder) {
     // A last point at the end gives the last state its width.
     const closed = values => [...values, values.at(-1)];
-    const line = (name, more) => ({ stroke: () => color(name), paths: uPlot.paths.stepped({ align: 1 }), points: { show: false }, ...more });
+    const line = (name, more) => ({ stroke: () => color(name), paths: uPlot.paths.stepped({ align: 1, alignGaps: 1 }), points: { show: false }, ...more });
     const axis = more => ({ stroke: () => color("muted"), grid: { stroke: () => color("rule"), width: 1 }, ticks: { show: false }, ...more });
     holder.addEventListener("mouseleave", () => { tip.hidden = true; });
     return new uPlot({
@@ -158,7 +158,7 @@
       height: data.charts.length === 1 ? 420 : 270,
       ms: 1,
       tzDate: at => timeZone ? uPlot.tzDate(new Date(at), timeZone) : new Date(at),
-      padding: [8, 24, 0, 0],
+      padding: [8, 36, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { dist: 4 }, sync: { key: "all", setSeries: false } },
       scales: { y: { range: u => [0, highest(u.scales.x.min ?? whole.min, u.scales.x.max ?? whole.max) * 1.08] } },
@@ -166,7 +166,7 @@
         axis({ values: timeLabels, space: 80, gap: 12, size: 50 }),
         axis({ label: "replicas", labelFont: "12px system-ui", labelSize: 16, incrs: wholeSteps, size: 20 + 8 * String(highest(whole.min, whole.max)).length }),
       ],
-      series: [{}, line("demand", { fill: () => color("demand") + "99", width: 1 }), line("desired", { width: 1.5 }), line("ready", { width: 1.5 })],
+      series: [{}, line("demand", { fill: () => color("demand") + "99", width: 1 }), line("desired", { width: 3.5 }), line("ready", { width: 1.25 })],
       hooks: {
         drawAxes: [u => drawBands(u, chart)],
         drawSeries: [(u, series) => series === 1 && drawShortfall(u, chart)],
