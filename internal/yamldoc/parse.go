@@ -22,7 +22,9 @@ const (
 var (
 	separator    = regexp.MustCompile(`(?m)^(%.*\n)*---(\s|$)`)
 	slashComment = regexp.MustCompile(`(?m)^\s*//`)
-	errorPrefix  = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	// punctuated finds a value that begins with a bracket, or has a colon in it.
+	punctuated  = regexp.MustCompile(`: +([{\[]|.*: )`)
+	errorPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 )
 
 func parseYAML(text []byte) []Document {
@@ -120,10 +122,16 @@ func explain(text []byte, err error) *Error {
 		fix = "the text has no-break spaces, as copied from a web page; replace them with plain ones"
 	case slashComment.Match(text):
 		fix = "a comment begins with #, not //"
+	case strings.Contains(message, "alphabetic or numeric") && bytes.Contains(culprit, []byte("*")):
+		fix = "put a value that begins with * in quotes"
+	case strings.Contains(message, "cannot start any token") && bytes.Contains(culprit, []byte(" @")):
+		fix = "put a value that begins with @ in quotes"
 	case bytes.Contains(text, []byte("{{")) && !bytes.Contains(culprit, []byte("${")):
 		fix = "if this is a {{ template }}, render it first, as with helm template"
 	case bytes.Contains(culprit, []byte("${")):
 		fix = "expand ${VARIABLE} first, as with envsubst"
+	case punctuated.Match(culprit):
+		fix = "if the value is text, put it in quotes; otherwise " + fix
 	}
 	return &Error{Line: line, Message: "not valid YAML (" + message + "): " + fix}
 }

@@ -22,6 +22,10 @@ const (
 	MaxSize = 16 << 20
 	// MaxDepth is how deeply maps and lists may nest.
 	MaxDepth = 200
+	// MaxItems is how many lines, commas, list dashes and opening brackets a
+	// file may have. A node takes a hundred times the memory of its shortest
+	// text, so MaxSize alone would allow gigabytes.
+	MaxItems = 1_000_000
 	// MaxDocuments is how many --- lines a file may have.
 	MaxDocuments = 20_000
 )
@@ -73,6 +77,9 @@ func Read(r io.Reader) ([]Document, error) {
 	if bytes.Count(text, []byte("\n---")) > MaxDocuments {
 		return nil, &Error{Message: fmt.Sprintf("the file has more than the limit of %d documents: split it", MaxDocuments)}
 	}
+	if countItems(text) > MaxItems {
+		return nil, &Error{Message: fmt.Sprintf("the file has more than the limit of %d lines and items: split it", MaxItems)}
+	}
 
 	raw, isJSON := parseJSON(text)
 	if !isJSON {
@@ -89,6 +96,16 @@ func Read(r io.Reader) ([]Document, error) {
 		}
 	}
 	return documents, nil
+}
+
+// countItems bounds the nodes in text without parsing it: there are at most a few
+// for each of these marks.
+func countItems(text []byte) int {
+	n := -bytes.Count(text, []byte("\r\n")) // which is one line end
+	for _, mark := range []string{"\n", "\r", "\u0085", "\u2028", "\u2029", ",", "[", "{", "- ", "? "} {
+		n += bytes.Count(text, []byte(mark))
+	}
+	return n
 }
 
 // Reader returns a file made of nodes that came from [Read]. Reading it with Read

@@ -100,6 +100,11 @@ func TestFaults(t *testing.T) {
 		"no-break space":     {"a:\u00A01\nb: 1\n", "no-break spaces", "", 2},
 		"comment in JSON":    {"{\n// note\n\"a\": 1}", "not //", "", 2},
 		"star":               {"a: 1\npassword: *hunter2\n", "begins with *", "", 2},
+		"cron step":          {"a: 1\nstart: */5 * * * *\n", "begins with * in quotes", "", 2},
+		"wildcard host":      {"hosts:\n- *.shop.test\n", "begins with * in quotes", "", 2},
+		"descriptor":         {"a: 1\nstart: @daily\n", "begins with @ in quotes", "", 2},
+		"bare selector":      {"a: 1\nquery: {job=\"a\"} > 1\n", "if the value is text, put it in quotes", "", 2},
+		"colon in a query":   {"a: 1\nquery: up{a=\"b: c\"}\n", "if the value is text, put it in quotes", "", 2},
 		"cycle":              {"a: &a [*a]\n", "a value that contains it", "", 1},
 		"alias bomb":         {bomb, "aliases expand to more than", "", 6},
 		"long text repeated": {"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 17) + "]", "aliases expand", "", 2},
@@ -144,6 +149,10 @@ func TestReadErrors(t *testing.T) {
 	require.ErrorContains(t, err, "larger than the limit of 16 MiB")
 	_, err = yamldoc.Read(strings.NewReader(strings.Repeat("a: 1\n---\n", yamldoc.MaxDocuments+1)))
 	require.ErrorContains(t, err, "limit of 20000 documents")
+	for _, item := range []string{"a,", "[]", "{}", "- ", "a\n", "a\r"} {
+		_, err = yamldoc.Read(strings.NewReader(strings.Repeat(item, yamldoc.MaxItems+1)))
+		require.ErrorContains(t, err, "limit of 1000000 lines and items", item)
+	}
 	broken := errors.New("broken")
 	_, err = yamldoc.Read(iotest.ErrReader(broken))
 	require.ErrorIs(t, err, broken)
