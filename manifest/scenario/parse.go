@@ -10,14 +10,6 @@ import (
 	"github.com/trimtab-go/trimtab/internal/yamldoc"
 )
 
-const (
-	maxSteps = 100_000
-	// maxLength bounds a scenario that runs between its steps, and maxSpan one
-	// that does not.
-	maxLength = 366 * 24 * time.Hour
-	maxSpan   = 50 * maxLength
-)
-
 type step struct {
 	line    int
 	at      time.Time
@@ -78,6 +70,7 @@ func (p *parser) fill(s *Scenario, root field) {
 		st := parseStep(item)
 		st.at = s.parseAt(item.get("at"), previous)
 		s.steps, previous = append(s.steps, st), st.at
+		s.mostContainers = max(s.mostContainers, countContainers(st.pods))
 		expects = expects || st.expect != expectation{}
 	}
 	if !expects && len(p.problems) == 0 {

@@ -8,10 +8,7 @@ import (
 	"github.com/trimtab-go/trimtab/trigger/resource"
 )
 
-const (
-	maxPods      = 10_000
-	sampleWindow = 30 * time.Second
-)
+const sampleWindow = 30 * time.Second
 
 // A podGroup is some pods that are alike.
 type podGroup struct {

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,15 +14,10 @@ import (
 	"github.com/trimtab-go/trimtab/scaler"
 )
 
-// maxWork bounds how long a scenario can take, in evaluations. A year at 15
-// seconds fits.
-const maxWork = 2_500_000
-
 // A run is the world in which one scenario plays.
 type run struct {
 	*Scenario
 	result Result
-	loaded []*manifest.Result
 
 	subject    *subject
 	autoscaler *scaler.Autoscaler
@@ -30,22 +26,17 @@ type run struct {
 	count      int
 	// index is the step that is being worked towards.
 	index int
+	// warned holds the field and message of each warning in result.
+	warned map[[2]string]bool
 	// due is when the autoscaler's own loop would run next.
 	due time.Time
 }
 
 func newRun(s *Scenario) *run {
-	return &run{Scenario: s, values: make(map[string]value), count: s.replicas}
+	return &run{Scenario: s, values: make(map[string]value), warned: make(map[[2]string]bool), count: s.replicas}
 }
 
 func (r *run) play(ctx context.Context) (err error) {
-	defer func() {
-		for _, loaded := range r.loaded {
-			if closeErr := loaded.Close(); err == nil {
-				err = closeErr
-			}
-		}
-	}()
 	var problems []manifest.Problem
 	if r.subject, problems = r.load(ctx, r.manifest); problems != nil {
 		errs := make([]error, len(problems))
@@ -53,6 +44,10 @@ func (r *run) play(ctx context.Context) (err error) {
 			errs[i] = p
 		}
 		return errors.Join(errs...)
+	}
+	defer func() { err = cmp.Or(err, r.subject.loaded.Close()) }()
+	if err := r.checkWork(r.subject); err != nil {
+		return err
 	}
 	if r.autoscaler, err = scaler.New(r.subject.config); err != nil {
 		return err
@@ -83,11 +78,6 @@ func (r *run) play(ctx context.Context) (err error) {
 func (r *run) runUpTo(ctx context.Context, st *step) error {
 	if r.onlyAtSteps || r.index == 0 {
 		return nil
-	}
-	interval, length := r.subject.shortestInterval(), r.steps[len(r.steps)-1].at.Sub(r.steps[0].at)
-	if work := length / interval; work > maxWork {
-		return problem(r.File, r.Line, "steps", "%v at an interval of %v is %d evaluations, and the limit is %d: shorten the scenario, or set onlyAtSteps",
-			length, interval, int64(work), maxWork)
 	}
 	for r.due.Before(st.at) {
 		if _, err := r.decide(ctx, r.due); err != nil {
@@ -186,7 +176,7 @@ func (r *run) reconfigure(ctx context.Context, st *step) error {
 	next, problems := r.load(ctx, src)
 	switch wantRefusal := or(st.expect.rejected, false); {
 	case wantRefusal && next != nil:
-		return r.failure(nil, "the patch to be rejected", "a valid manifest")
+		return errors.Join(r.failure(nil, "the patch to be rejected", "a valid manifest"), next.loaded.Close())
 	case wantRefusal:
 		return nil
 	case next == nil:
@@ -197,8 +187,9 @@ func (r *run) reconfigure(ctx context.Context, st *step) error {
 		}
 		return r.failure(nil, "the patch to be accepted", "a rejection: "+strings.Join(reasons, "; "))
 	}
+	previous := r.subject
 	r.subject = next
-	return r.autoscaler.Update(next.config)
+	return errors.Join(r.checkWork(next), r.autoscaler.Update(next.config), previous.loaded.Close())
 }
 
 func (r *run) restart(warm bool) error {

@@ -78,6 +78,8 @@ type Scenario struct {
 	replicas    int
 	onlyAtSteps bool
 	steps       []step
+	// mostContainers is the largest number in the pods of any one step.
+	mostContainers int64
 }
 
 // A Result is how a run of a [Scenario] went.
@@ -86,7 +88,7 @@ type Result struct {
 	// was not met, and joins [manifest.Problem] values if the scenario or its
 	// manifest is invalid.
 	Err error
-	// Warnings are those from loading the manifest.
+	// Warnings are those from loading the manifest, and from its patches.
 	Warnings []manifest.Problem
 	// Decisions has the decision at each step that was reached.
 	Decisions []scaler.Decision

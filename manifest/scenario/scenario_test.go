@@ -61,6 +61,7 @@ func TestEveryExpectationCanFail(t *testing.T) {
 
 func TestInvalidScenariosNameTheLineAndTheFix(t *testing.T) {
 	const ok = "{at: 0s, expect: {replicas: 2}}"
+	const cpu = "{type: cpu, metricType: Utilization, metadata: {value: 50}}"
 	at0 := func(keys string) string { return steps("{at: 0s, " + keys + ", expect: {replicas: 2}}") }
 	for want, text := range map[string]string{
 		`t.yaml:5: error: steps[1].expcet: unknown key; did you mean "expect"?`:  steps(ok, "{at: 1m, expcet: {replicas: 1}}"),
@@ -75,6 +76,7 @@ func TestInvalidScenariosNameTheLineAndTheFix(t *testing.T) {
 		"more than 366 days":               steps(ok, "{at: 9000h}"),
 		"more than 50 years":               "onlyAtSteps: true\n" + steps(ok, "{at: 2999-01-01T00:00:00Z}"),
 		"and the limit is 2500000":         steps("{at: 0s, patch: {spec: {pollingInterval: 1}}}", "{at: 8000h, expect: {atMost: 9}}"),
+		"and the limit is 25000000":        steps("{at: 0s, pods: [{count: 10000}], patch: {spec: {triggers: ["+cpu+"]}}}", "{at: 800h, expect: {atMost: 99}}"),
 		"needs a patch":                    steps("{at: 0s, expect: {rejected: true}}"),
 		"must be a JSON merge patch":       at0("patch: [1]"),
 		"must be one of warm, cold":        at0("restart: hot"),
@@ -115,6 +117,13 @@ steps: [{at: 0s, expect: {replicas: 1}}]`)
 	require.NoError(t, result.Err)
 	require.Len(t, result.Warnings, 1)
 	assert.Equal(t, 8, result.Warnings[0].Line)
+}
+
+func TestATypoInAPatchIsWarnedOfOnce(t *testing.T) {
+	result := run(t, steps("{at: 0s}", "{at: 1s, patch: {spec: {maxReplicas: 1}}}", "{at: 2s, patch: {}, expect: {replicas: 2}}"))
+	require.NoError(t, result.Err)
+	require.Len(t, result.Warnings, 1)
+	assert.ErrorContains(t, result.Warnings[0], `t.yaml:5: warning: steps[1].patch.spec.maxReplicas: unknown key: did you mean "maxReplicaCount"?`)
 }
 
 func TestNothingToRunIsAnError(t *testing.T) {

@@ -3,6 +3,7 @@ package scenario
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -19,11 +20,13 @@ import (
 // A subject is the manifest as loaded, with stand-ins for its sources of load.
 type subject struct {
 	source source
+	loaded *manifest.Result
 	object *manifest.Object
 	config scaler.Config
 }
 
-// load returns nil and the errors if src is not one valid object that scales.
+// load returns nil and the errors if src is not one valid object that scales. The
+// caller closes the subject's loaded.
 func (r *run) load(ctx context.Context, src source) (*subject, []manifest.Problem) {
 	s := &subject{source: src}
 	types := all.Types(all.Options{Pods: func(spec *manifest.TriggerSpec) resource.Source {
@@ -44,13 +47,12 @@ func (r *run) load(ctx context.Context, src source) (*subject, []manifest.Proble
 	// Credentials are beside the point, since nothing is dialled.
 	loader := manifest.Loader{Types: types, AllowUnresolved: true}
 	loaded := loader.Load(ctx, manifest.File{Name: src.file, Content: yamldoc.Reader(src.docs...)})
-	r.loaded = append(r.loaded, loaded)
 	var problems []manifest.Problem
 	for _, p := range loaded.Problems {
 		if p.Severity == manifest.SeverityError {
 			problems = append(problems, p)
-		} else if r.subject == nil && !errors.Is(p, manifest.ErrNotFound) {
-			r.result.Warnings = append(r.result.Warnings, p)
+		} else if !errors.Is(p, manifest.ErrNotFound) {
+			r.warn(p)
 		}
 	}
 	objects := slices.DeleteFunc(slices.Clone(loaded.Objects), func(o *manifest.Object) bool { return !o.Scales() })
@@ -59,10 +61,11 @@ func (r *run) load(ctx context.Context, src source) (*subject, []manifest.Proble
 			"a scenario tests exactly one ScaledObject or HTTPScaledObject, and this manifest has %d", len(objects)))
 	}
 	if len(problems) > 0 {
+		_ = loaded.Close() // the problems matter more
 		return nil, problems
 	}
 
-	s.object, s.config = objects[0], objects[0].Config
+	s.loaded, s.object, s.config = loaded, objects[0], objects[0].Config
 	s.config.Triggers = slices.Clone(s.config.Triggers)
 	for i := range s.config.Triggers {
 		t := &s.config.Triggers[i]
@@ -121,17 +124,15 @@ func (s *subject) objection(v namedValue) string {
 	return ""
 }
 
-func (s *subject) shortestInterval() time.Duration {
-	shortest := 15 * time.Second
-	consider := func(interval time.Duration) {
-		if interval > 0 {
-			shortest = min(shortest, interval)
-		}
+// warn keeps each warning once. One that a patch brings is put at the patch's step.
+func (r *run) warn(p manifest.Problem) {
+	key := [2]string{p.Field, p.Message}
+	if r.warned[key] {
+		return
 	}
-	consider(s.config.Interval)
-	consider(s.config.IdleInterval)
-	for _, t := range s.config.Triggers {
-		consider(t.Interval)
+	r.warned[key] = true
+	if r.autoscaler != nil {
+		p.File, p.Line, p.Field = r.File, r.steps[r.index].line, fmt.Sprintf("steps[%d].patch.%s", r.index, p.Field)
 	}
-	return shortest
+	r.result.Warnings = append(r.result.Warnings, p)
 }
