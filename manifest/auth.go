@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,7 +50,7 @@ func (l *load) authentication(doc *document) *authentication {
 		}
 		a.unsupported = key
 		f.report.add(l.unresolvedSeverity(), f.line, f.path,
-			"is not a supported source of credentials: use secretTargetRef, configMapTargetRef or env", nil)
+			"is not a supported source of credentials: use secretTargetRef, configMapTargetRef or env", errors.ErrUnsupported)
 	}
 	spec.done()
 	return a
@@ -136,7 +137,7 @@ func (s *sources) bound(b binding, namespace string) (string, error) {
 	}
 	value, err := s.variable(b.key, b.name)
 	if err == nil && value == "" {
-		err = fmt.Errorf("variable %s was %w in %v: add it to the container's env", b.name, ErrNotFound, s.target)
+		err = fmt.Errorf("variable %s was not found in %v: add it to the container's env", b.name, s.target)
 	}
 	return value, err
 }

@@ -120,6 +120,17 @@ func TestAllowUnresolved(t *testing.T) {
 	require.Error(t, load(t, l, object(authenticated), auth("")).Err(), "a parameter that is not even bound stays an error")
 }
 
+func TestOnlyAnAbsentObjectIsErrNotFound(t *testing.T) {
+	withSecret := func(body string) error {
+		return load(t, needsPassword(), object(authenticated), auth(fromSecret), core("Secret", "name: s", body)).Err()
+	}
+	require.ErrorIs(t, withSecret("type: kubernetes.io/service-account-token"), manifest.ErrNotFound, "the cluster fills it in")
+	typo := withSecret("stringData: {K: v}")
+	require.ErrorContains(t, typo, `did you mean "K"?`)
+	require.NotErrorIs(t, typo, manifest.ErrNotFound)
+	require.ErrorIs(t, load(t, newLoader(), auth("oauth2: {a: b}")).Err(), errors.ErrUnsupported)
+}
+
 func TestResolver(t *testing.T) {
 	var passwords []string
 	l := withProbe(func(spec *manifest.TriggerSpec) { passwords = append(passwords, spec.Auth.Secret("password")) })

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -83,12 +84,17 @@ func (o Object) MarshalJSON() ([]byte, error) {
 	if o.Scales() {
 		e.effectiveScaling = o.effectiveScaling()
 	}
-	return json.Marshal(e)
+	// The caller's encoder decides whether a query's < and > are escaped.
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(e)
+	return data.Bytes(), err
 }
 
 func (o *Object) effectiveScaling() *effectiveScaling {
 	c := o.Config
-	cooldown := valueOr(c.Cooldown, 5*time.Minute)
+	cooldown := valueOr(c.Cooldown, defaultCooldown)
 	e := &effectiveScaling{
 		ScaleTarget: o.ScaleTarget, Min: c.Min, Max: c.Max, Idle: c.Idle,
 		IdleInterval: c.IdleInterval.Seconds(), Interval: c.Interval.Seconds(),

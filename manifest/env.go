@@ -61,7 +61,7 @@ func (s *sources) container(name string) (*yaml.Node, error) {
 			return container, nil
 		}
 	}
-	return nil, fmt.Errorf("container %q was %w in the pod template of %v: check the container's name", name, ErrNotFound, s.target)
+	return nil, fmt.Errorf("container %q was not found in the pod template of %v: check the container's name", name, s.target)
 }
 
 var errUnset = errors.New("not set")
@@ -109,7 +109,7 @@ func (e *environment) find(name string) variable {
 			if _, err := e.load.fetch(object); err != nil && !mayLack(ref, err) {
 				return "", err
 			}
-			if value, err := e.load.value(kind, object.Namespace, object.Name, key); !errors.Is(err, ErrNotFound) {
+			if value, err := e.load.value(kind, object.Namespace, object.Name, key); !isAbsent(err) {
 				return value, err
 			}
 		}
@@ -177,5 +177,5 @@ func secretOrConfigMap(n *yaml.Node, secretKey, configMapKey string) (kind strin
 }
 
 func mayLack(ref *yaml.Node, err error) bool {
-	return errors.Is(err, ErrNotFound) && strings.EqualFold(scalar(ref, "optional"), "true")
+	return isAbsent(err) && strings.EqualFold(scalar(ref, "optional"), "true")
 }

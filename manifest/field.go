@@ -199,6 +199,9 @@ func (m *mapping) allow(keys ...string) { m.known = append(m.known, keys...) }
 
 // renamed returns the field at key or, with a warning, at its old spelling.
 func (m *mapping) renamed(key, old string) field {
+	if _, written := m.index[old]; !written {
+		return m.get(key) // so that the old spelling is never suggested
+	}
 	current, former := m.get(key), m.get(old)
 	switch {
 	case !former.present():

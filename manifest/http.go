@@ -44,6 +44,11 @@ func (l *load) httpScaledObject(doc *document) *Object {
 		doc.warnf("in the HTTP add-on, the InterceptorRoute of the same name at %s hides this object: keep one", route.place())
 	}
 	if annotations.get("httpscaledobject.keda.sh/skip-scaledobject-creation").text() == "true" {
+		for _, key := range []string{"replicas", "scaledownPeriod", "initialCooldownPeriod"} {
+			if f := spec.peek(key); f.present() {
+				f.warnf("has no effect beside the annotation skip-scaledobject-creation: set it in your own ScaledObject")
+			}
+		}
 		return o
 	}
 

@@ -1,6 +1,7 @@
 package manifest_test
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -78,6 +79,15 @@ func TestHTTPScaledObjectAnnotations(t *testing.T) {
 	o := clean(t, newLoader(), withMetadata(httpObject(), "annotations: {httpscaledobject.keda.sh/skip-scaledobject-creation: true}"))
 	assert.False(t, o.Scales())
 	assert.NotNil(t, o.Route)
+}
+
+func TestARoutesDurationsAreReadableInJSON(t *testing.T) {
+	o := clean(t, newLoader(), route("rules: [{}]", "scalingMetric: {requestRate: {targetValue: 5}}", "timeouts: {request: 0s, readiness: 20s}"))
+	data, err := json.Marshal(o.Route)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"rules": [{}], "backend": {"service": "web", "portName": "http"},
+		"metrics": [{"type": "requestRate", "targetValue": 5, "window": "1m0s", "granularity": "1s"}],
+		"readinessTimeout": "20s", "requestTimeout": "0s"}`, string(data))
 }
 
 func TestWhichHTTPTargetCounts(t *testing.T) {

@@ -72,7 +72,7 @@ func (r *Result) Close() error {
 // Load reads the files together, so that an object in one may refer to a Secret
 // in another. It reports every problem that it can find, and returns the good
 // objects beside the bad. It dials nothing; ctx is for the [Resolver].
-func (l *Loader) Load(ctx context.Context, files ...File) *Result {
+func (l Loader) Load(ctx context.Context, files ...File) *Result {
 	run := newLoad(ctx, l)
 	for _, f := range files {
 		run.read(f.Name, f.Content)
@@ -82,7 +82,7 @@ func (l *Loader) Load(ctx context.Context, files ...File) *Result {
 
 // LoadFiles is [Loader.Load] for files on disk. One that cannot be read is a
 // problem whose Err is an [*io/fs.PathError].
-func (l *Loader) LoadFiles(ctx context.Context, paths ...string) *Result {
+func (l Loader) LoadFiles(ctx context.Context, paths ...string) *Result {
 	run := newLoad(ctx, l)
 	for _, path := range paths {
 		f, err := os.Open(path)
@@ -98,7 +98,7 @@ func (l *Loader) LoadFiles(ctx context.Context, paths ...string) *Result {
 
 // A load is one call of Load.
 type load struct {
-	*Loader
+	Loader
 	ctx       context.Context
 	reports   []*report
 	documents []*document
@@ -108,7 +108,7 @@ type load struct {
 	auths map[*document]*authentication
 }
 
-func newLoad(ctx context.Context, l *Loader) *load {
+func newLoad(ctx context.Context, l Loader) *load {
 	return &load{Loader: l, ctx: ctx, at: map[address]fetched{}, auths: map[*document]*authentication{}}
 }
 

@@ -109,6 +109,11 @@ func TestWarnings(t *testing.T) {
 		{object(aQueue, "maxReplicas: 5"), `7: warning: spec.maxReplicas: unknown key: did you mean "maxReplicaCount"?`},
 		{object(aQueue, "minReplicas: 5"), `did you mean "minReplicaCount"?`},
 		{object(aQueue, "coolDownPeriod: 5"), `did you mean "cooldownPeriod"?`},
+		{object(aQueue, "scaledownPeriod: 5"), "is not a key of this kind: write spec.cooldownPeriod"},
+		{httpObject("cooldownPeriod: 5"), "is not a key of this kind: write spec.scaledownPeriod"},
+		{httpObject("minReplicaCount: 5"), "is not a key of this kind: write spec.replicas.min"},
+		{httpObject("colour: red"), "headers, hosts, initial"},
+		{withMetadata(httpObject("replicas: {max: 3}"), "annotations: {httpscaledobject.keda.sh/skip-scaledobject-creation: true}"), "spec.replicas: has no effect"},
 		{object(aQueue, "colour: red"), "unknown key, which has no effect"},
 		{object(aQueue, "behavior: {}"), "belongs under spec.advanced.horizontalPodAutoscalerConfig"},
 		{object(aQueue, "scalingModifiers: {}"), "belongs under spec.advanced"},
@@ -146,6 +151,10 @@ func TestWarnings(t *testing.T) {
 			assert.NotEmpty(t, result.Objects)
 		})
 	}
+}
+
+func TestSpellingOutKEDAsDefaultsEarnsNoWarning(t *testing.T) {
+	clean(t, newLoader(), object(aQueue, "minReplicaCount: 2", "pollingInterval: 30", "cooldownPeriod: 300", "initialCooldownPeriod: 0"))
 }
 
 func TestOnePassFindsEveryProblem(t *testing.T) {

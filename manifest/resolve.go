@@ -2,10 +2,12 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -29,9 +31,15 @@ type Resolver interface {
 	Fetch(ctx context.Context, ref Ref) ([]byte, error)
 }
 
-// ErrNotFound is wrapped by the error for an object, key or container that
-// something refers to and that does not exist.
+// ErrNotFound is wrapped by the error for an object that something refers to and
+// that does not exist, or for a Secret or ConfigMap that is still empty. It tells
+// what may only have been left out of the files from a mistake in them.
 var ErrNotFound = errors.New("not found")
+
+// errNoKey is for a key that is not among those of its Secret or ConfigMap.
+var errNoKey = errors.New("not found")
+
+func isAbsent(err error) bool { return errors.Is(err, ErrNotFound) || errors.Is(err, errNoKey) }
 
 type fetched struct {
 	doc *document
@@ -87,7 +95,7 @@ func (l *load) value(kind, namespace, name, key string) (string, error) {
 	}
 	switch {
 	case n == nil:
-		return "", fmt.Errorf("key %q was %w in %v: add it, or correct the key", key, ErrNotFound, doc.ref)
+		return "", doc.lacks(key)
 	case n.Kind != yaml.ScalarNode:
 		return "", fmt.Errorf("key %q of %v (%s:%d) is a map or a list: put the value in quotes", key, doc.ref, doc.report.file, n.Line)
 	case !encoded:
@@ -98,4 +106,23 @@ func (l *load) value(kind, namespace, name, key string) (string, error) {
 		return "", fmt.Errorf("key %q of %v (%s:%d) is not base64: encode it, or put it under stringData", key, doc.ref, doc.report.file, n.Line)
 	}
 	return string(plain), nil
+}
+
+// maxSuggested bounds the search for the key that was meant.
+const maxSuggested = 32
+
+// lacks returns the error for a key that a Secret or ConfigMap does not have.
+func (doc *document) lacks(key string) error {
+	var keys []string
+	for _, entries := range []*yaml.Node{dig(doc.node, "data"), dig(doc.node, "stringData")} {
+		if entries != nil && entries.Kind == yaml.MappingNode {
+			for pair := range slices.Chunk(entries.Content[:min(len(entries.Content), 2*maxSuggested)], 2) {
+				keys = append(keys, pair[0].Value)
+			}
+		}
+	}
+	if len(keys) == 0 {
+		return fmt.Errorf("key %q was %w in %v, which is empty: fill it in", key, ErrNotFound, doc.ref)
+	}
+	return fmt.Errorf("key %q was %w in %v%s", key, errNoKey, doc.ref, cmp.Or(didYouMean(key, keys), ": add it, or correct the key"))
 }

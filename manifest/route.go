@@ -1,10 +1,13 @@
 package manifest
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // A Route is what an HTTPScaledObject or InterceptorRoute says about requests.
 // It is data for the caller's proxy; package trigger/httppending has the parts
-// for one. In JSON its durations are in nanoseconds.
+// for one.
 type Route struct {
 	// Rules say which requests belong to the route: those that match any one.
 	Rules []RouteRule `json:"rules"`
@@ -15,9 +18,9 @@ type Route struct {
 	// ReadinessTimeout limits the wait for a ready replica, RequestTimeout the
 	// whole request, and ResponseHeaderTimeout the wait for the backend's answer.
 	// Nil leaves each to the proxy, and 0 is no limit.
-	ReadinessTimeout      *time.Duration `json:"readinessTimeout,omitempty"`
-	RequestTimeout        *time.Duration `json:"requestTimeout,omitempty"`
-	ResponseHeaderTimeout *time.Duration `json:"responseHeaderTimeout,omitempty"`
+	ReadinessTimeout      *time.Duration `json:"-"`
+	RequestTimeout        *time.Duration `json:"-"`
+	ResponseHeaderTimeout *time.Duration `json:"-"`
 	// Failover, if set, gets a request that outwaits ReadinessTimeout.
 	Failover *Backend `json:"failover,omitempty"`
 	// Placeholder, if set, is the answer while no replica is ready.
@@ -25,6 +28,21 @@ type Route struct {
 	// StaticRoutes are answered without the workload, and are not counted.
 	StaticRoutes []StaticRoute `json:"staticRoutes,omitempty"`
 }
+
+// MarshalJSON writes the timeouts as a manifest does, as in "30s".
+func (r Route) MarshalJSON() ([]byte, error) {
+	type plain Route
+	return json.Marshal(struct {
+		plain
+		Readiness      *duration `json:"readinessTimeout,omitempty"`
+		Request        *duration `json:"requestTimeout,omitempty"`
+		ResponseHeader *duration `json:"responseHeaderTimeout,omitempty"`
+	}{plain(r), (*duration)(r.ReadinessTimeout), (*duration)(r.RequestTimeout), (*duration)(r.ResponseHeaderTimeout)})
+}
+
+type duration time.Duration
+
+func (d duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
 
 // A RouteRule matches a request that has one of the hosts, one of the path
 // prefixes and all of the headers. An empty list matches everything.
@@ -53,10 +71,20 @@ type Backend struct {
 type HTTPMetric struct {
 	Type HTTPMetricType `json:"type"`
 	// Target is how much of it one replica should get.
-	Target int `json:"target"`
+	Target int `json:"targetValue"`
 	// Window and Granularity are set for [HTTPRequestRate].
-	Window      time.Duration `json:"window,omitempty"`
-	Granularity time.Duration `json:"granularity,omitempty"`
+	Window      time.Duration `json:"-"`
+	Granularity time.Duration `json:"-"`
+}
+
+// MarshalJSON writes the durations as a manifest does, as in "1m0s".
+func (m HTTPMetric) MarshalJSON() ([]byte, error) {
+	type plain HTTPMetric
+	return json.Marshal(struct {
+		plain
+		Span duration `json:"window,omitempty"`
+		Step duration `json:"granularity,omitempty"`
+	}{plain(m), duration(m.Window), duration(m.Granularity)})
 }
 
 // HTTPMetricType says what an [HTTPMetric] measures.

@@ -15,6 +15,7 @@ const (
 
 	defaultMax             = 100
 	defaultPollingInterval = 30 * time.Second
+	defaultCooldown        = 5 * time.Minute
 	// hpaInterval is how often the HPA reads the triggers of a workload that is awake.
 	hpaInterval = 15 * time.Second
 
@@ -100,6 +101,8 @@ func readIdle(f field, c *scaler.Config) {
 }
 
 // warnOfIdleSettings points out what matters only to a workload that can sleep.
+// It passes over KEDA's defaults, which most templates spell out and which ask
+// for nothing.
 func warnOfIdleSettings(spec *mapping, c *scaler.Config) {
 	if spec.report.errors > 0 {
 		return
@@ -118,13 +121,15 @@ func warnOfIdleSettings(spec *mapping, c *scaler.Config) {
 		return
 	}
 	cached := slices.ContainsFunc(c.Triggers, func(t scaler.Trigger) bool { return t.Interval != 0 })
-	if f := spec.peek("pollingInterval"); f.present() && c.IdleInterval > c.Interval && !cached {
-		f.warnf("has no effect, because the workload never sleeps and is polled every %v: remove it, or set useCachedMetrics on a trigger", c.Interval)
+	if f := spec.peek("pollingInterval"); c.IdleInterval > c.Interval && c.IdleInterval != defaultPollingInterval && !cached {
+		f.warnf("has no effect, because the workload never sleeps and is polled every %v: remove it, or set useCachedMetrics on a trigger that allows it", c.Interval)
 	}
-	for _, key := range []string{"cooldownPeriod", "initialCooldownPeriod"} {
-		if f := spec.peek(key); f.present() {
-			f.warnf("has no effect, because the workload never sleeps: remove it, or slow scaling down with scaleDown.stabilizationWindowSeconds")
-		}
+	const neverSleeps = "has no effect, because the workload never sleeps: remove it, or slow scaling down with scaleDown.stabilizationWindowSeconds"
+	if valueOr(c.Cooldown, defaultCooldown) != defaultCooldown {
+		spec.peek("cooldownPeriod").warnf(neverSleeps)
+	}
+	if valueOr(c.InitialCooldown, 0) != 0 {
+		spec.peek("initialCooldownPeriod").warnf(neverSleeps)
 	}
 }
 

@@ -12,6 +12,10 @@ func (f field) unknown(key string, known []string) {
 	if len(f.report.problems) > maxProblems {
 		return
 	}
+	if twin := twinOf(f.report.object.Kind, f.path); twin != "" {
+		f.warnf("is not a key of this kind: write %s", twin)
+		return
+	}
 	if home := homeOf(f.report.object.Kind, key); home != "" && home+"."+key != indexes.ReplaceAllString(f.path, "[]") {
 		f.warnf("has no effect at this level: it belongs under %s", home)
 		return
@@ -23,6 +27,23 @@ func (f field) unknown(key string, known []string) {
 	}
 	choices := strings.Join(slices.Compact(slices.Sorted(slices.Values(known))), ", ")
 	f.warnf("unknown key, which has no effect: remove it (known here: %s)", cmp.Or(choices, "none"))
+}
+
+// twinOf returns what a kind calls a field that was written as in the other kind, or "".
+func twinOf(kind, path string) string {
+	for _, twins := range []struct{ scaled, http string }{
+		{"spec.cooldownPeriod", "spec.scaledownPeriod"},
+		{"spec.minReplicaCount", "spec.replicas.min"},
+		{"spec.maxReplicaCount", "spec.replicas.max"},
+		{"spec.minReplicaCount and maxReplicaCount", "spec.replicas"},
+	} {
+		if kind == KindScaledObject && path == twins.http {
+			return twins.scaled
+		} else if kind == KindHTTPScaledObject && path == twins.scaled {
+			return twins.http
+		}
+	}
+	return ""
 }
 
 var indexes = regexp.MustCompile(`\[\d+\]`)

@@ -121,6 +121,32 @@ func TestValidateForgivesAMissingSecretButNotAnUnsupportedSource(t *testing.T) {
 	assert.Equal(t, 1, got.status)
 	assert.Contains(t, got.stdout, "error: spec.triggers[0].authenticationRef: TriggerAuthentication default/auth uses hashiCorpVault")
 	assert.Contains(t, got.stdout, "0 valid objects")
+
+	got = trimtab(t, scaledObject("a", officeHours)+vault, "validate", "-")
+	assert.Equal(t, 1, got.status, "also when no trigger uses it")
+}
+
+func TestValidateRefusesAKeyThatTheGivenSecretLacks(t *testing.T) {
+	files := scaledObject("a", promTrigger("http://127.0.0.1:9", "up")) + strings.Replace(credentials, "key: token", "key: tokne", 1)
+	got := trimtab(t, files, "validate", "-", "--ignore-missing")
+	assert.Equal(t, 1, got.status)
+	assert.Contains(t, got.stdout, `did you mean "token"?`)
+}
+
+func TestStrictCanPassWithoutTheSecrets(t *testing.T) {
+	object := scaledObject("a", promTrigger("http://127.0.0.1:9", "up"))
+	assert.Equal(t, 1, trimtab(t, object, "validate", "--strict", "-").status)
+	assert.Equal(t, outcome{stdout: "1 valid object, 0 errors, 0 warnings\n"}, trimtab(t, object, "validate", "--strict", "--ignore-missing", "-"))
+}
+
+func TestAFileThatIsNamedTwiceCountsOnce(t *testing.T) {
+	assert.Equal(t, outcome{stdout: "1 valid object, 0 errors, 0 warnings\n"}, trimtab(t, "", "validate", examples, "./"+examples+"/worker.yaml"))
+	assert.Equal(t, outcome{stdout: "2 passed, 0 failed\n"}, trimtab(t, "", "test", examples, "./"+examples+"/worker_test.yaml"))
+}
+
+func TestValidateAsJSONKeepsAFormulaReadable(t *testing.T) {
+	object := scaledObject("a", officeHours, `advanced: {scalingModifiers: {formula: "cron > 0 ? 2 : 0", target: "1"}}`)
+	assert.Contains(t, trimtab(t, object, "validate", "-ojson", "-").stdout, `"formula": "cron > 0 ? 2 : 0"`)
 }
 
 func TestValidateAsJSONHasDefaultsAndNoSecrets(t *testing.T) {
@@ -181,4 +207,9 @@ func TestEvalChoosesAnObjectAndATime(t *testing.T) {
 	got = trimtab(t, scaledObject("a", "{type: kafka}"), "eval", "-")
 	assert.Equal(t, 1, got.status)
 	assert.Contains(t, got.stderr, `"kafka"`)
+
+	mixed := scaledObject("a", "{type: kafka}") + scaledObject("b", officeHours)
+	assert.Equal(t, 1, trimtab(t, mixed, "eval", "-").status)
+	assert.Equal(t, 1, trimtab(t, mixed, "eval", "-", "--name", "a").status)
+	assert.Zero(t, trimtab(t, mixed, "eval", "-", "--name", "b").status, "another object's error is not in the way")
 }

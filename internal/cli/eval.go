@@ -46,11 +46,11 @@ The exit status is 1 if a trigger was unknown; the decision is printed all the s
 		for _, p := range result.Problems {
 			fmt.Fprintln(cmd.ErrOrStderr(), p)
 		}
-		if result.Err() != nil {
-			return errReported
-		}
+		// An invalid object may be the one that was meant, unless a valid one is named.
 		object, err := chooseObject(result.Objects, *name)
-		if err != nil {
+		if result.Err() != nil && (err != nil || *name == "") {
+			return errReported
+		} else if err != nil {
 			return err
 		}
 		a, err := scaler.New(object.Config)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -18,8 +19,9 @@ const stdinPath, stdinName = "-", "<stdin>"
 // loadManifests loads files, folders and "-" together. Its error is for a path
 // that cannot be read; the caller closes the result.
 //
-// Secrets are seldom kept beside manifests, so one that is missing is only a
-// warning, and its trigger reads unknown.
+// Secrets are seldom kept beside manifests, so an object that is missing is only
+// a warning, and the trigger that needs it reads unknown. Any other credential
+// that cannot be had is an error.
 func loadManifests(cmd *cobra.Command, paths []string) (*manifest.Result, error) {
 	paths, err := expand(paths)
 	if err != nil {
@@ -37,21 +39,34 @@ func loadManifests(cmd *cobra.Command, paths []string) (*manifest.Result, error)
 
 	loader := manifest.Loader{Types: all.Types(all.Options{}), AllowUnresolved: true}
 	result := loader.Load(cmd.Context(), files...)
+	type place struct {
+		file   string
+		object manifest.Ref
+	}
+	refused := make(map[place]bool)
 	for i := range result.Problems {
 		p := &result.Problems[i]
 		if unreadable, ok := errors.AsType[*fs.PathError](p.Err); ok && p.Line == 0 {
 			return nil, errors.Join(unreadable, result.Close())
 		}
-		// A source of credentials that is not supported will not turn up later.
 		if p.Err != nil && !errors.Is(p.Err, manifest.ErrNotFound) {
 			p.Severity = manifest.SeverityError
+			refused[place{p.File, p.Object}] = true
 		}
 	}
+	result.Objects = slices.DeleteFunc(result.Objects, func(o *manifest.Object) bool {
+		if !refused[place{o.File, o.Ref}] {
+			return false
+		}
+		_ = o.Close() // it was never polled
+		return true
+	})
 	return result, nil
 }
 
 // expand replaces each folder with its files, and names no file twice.
 func expand(paths []string) (files []string, err error) {
+	seen := make(map[string]bool)
 	for _, path := range paths {
 		found := []string{path}
 		if info, err := os.Stat(path); path != stdinPath && err == nil && info.IsDir() {
@@ -60,12 +75,21 @@ func expand(paths []string) (files []string, err error) {
 			}
 		}
 		for _, file := range found {
-			if !slices.Contains(files, file) {
+			if key := identity(file); !seen[key] {
+				seen[key] = true
 				files = append(files, file)
 			}
 		}
 	}
 	return files, nil
+}
+
+// identity is the same for each spelling of a path.
+func identity(path string) string {
+	if absolute, err := filepath.Abs(path); path != stdinPath && err == nil {
+		return absolute
+	}
+	return path
 }
 
 // A lazyFile is open only while it is read, since a folder may hold more files

@@ -32,7 +32,8 @@ The last line counts them. The exit status is 1 if any failed or is invalid.`,
 
 func loadScenarios(cmd *cobra.Command, paths []string) (all []*scenario.Scenario, err error) {
 	var loader scenario.Loader
-	for _, path := range paths {
+	readBy := make(map[string]int) // the argument that first led to a file
+	for i, path := range paths {
 		var found []*scenario.Scenario
 		if path == stdinPath {
 			found, err = loader.Load(stdinName, cmd.InOrStdin())
@@ -42,7 +43,13 @@ func loadScenarios(cmd *cobra.Command, paths []string) (all []*scenario.Scenario
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, found...)
+		for _, s := range found {
+			file := identity(s.File)
+			if first, seen := readBy[file]; !seen || first == i {
+				readBy[file] = i
+				all = append(all, s)
+			}
+		}
 	}
 	return all, nil
 }

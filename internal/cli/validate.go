@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -22,6 +23,7 @@ valid object's effective configuration, with defaults and without secrets.`,
 		Args:    needPaths,
 	}
 	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
+	ignoreMissing := cmd.Flags().Bool("ignore-missing", false, "do not warn of Secrets and other objects that are not in the files")
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		result, err := loadManifests(cmd, paths)
@@ -29,21 +31,21 @@ valid object's effective configuration, with defaults and without secrets.`,
 			return err
 		}
 		defer result.Close()
+		if *ignoreMissing {
+			result.Problems = slices.DeleteFunc(result.Problems, func(p manifest.Problem) bool { return errors.Is(p, manifest.ErrNotFound) })
+		}
 		return reportValidation(cmd, result, *output, *strict)
 	}
 	return cmd
 }
 
 func reportValidation(cmd *cobra.Command, result *manifest.Result, output format, strict bool) error {
-	report := struct {
-		Objects  []*manifest.Object `json:"objects"`
-		Problems []manifest.Problem `json:"problems"`
-	}{append([]*manifest.Object{}, result.Objects...), append([]manifest.Problem{}, result.Problems...)}
+	// An empty list prints as [], where nil would be null.
+	report := manifest.Result{Objects: append([]*manifest.Object{}, result.Objects...), Problems: append([]manifest.Problem{}, result.Problems...)}
 	errs := 0
 	for _, p := range report.Problems {
 		if p.Severity == manifest.SeverityError {
 			errs++
-			report.Objects = slices.DeleteFunc(report.Objects, func(o *manifest.Object) bool { return o.Ref == p.Object && o.File == p.File })
 		}
 	}
 	warnings := len(report.Problems) - errs

@@ -67,8 +67,8 @@ func readTarget(spec *manifest.TriggerSpec) scaler.Target {
 		amount, err := quantity.Parse(text)
 		if err != nil || amount <= 0 {
 			meta.Errorf("value", "must be a quantity above 0, such as 500m of CPU or 512Mi of memory, not %.60q", text)
-		} else if spec.Type == "memory" && strings.HasSuffix(text, "m") {
-			meta.Warnf("value", "m means thousandths of a byte: write Mi or M")
+		} else if spec.Type == "memory" && amount < 1e6 {
+			meta.Warnf("value", "is %v bytes, which any pod exceeds: write the unit as in 512Mi or 2Gi", amount)
 		}
 		return scaler.AverageValue(amount)
 	default:

@@ -93,7 +93,8 @@ func TestProblems(t *testing.T) {
 		"type: cpu, metricType: Utilization, metadata: {value: 0}":                    "1 or more",
 		"type: memory, metricType: AverageValue, metadata: {value: 1GB}":              "must be a quantity",
 		"type: memory, metricType: AverageValue, metadata: {value: $LIMIT}":           "unexpanded variable",
-		"type: memory, metricType: AverageValue, metadata: {value: 512m}":             "warning: spec.triggers[0].metadata.value: m means thousandths",
+		"type: memory, metricType: AverageValue, metadata: {value: 512m}":             "warning: spec.triggers[0].metadata.value: is 0.512 bytes",
+		"type: memory, metricType: AverageValue, metadata: {value: 512}":              "warning: spec.triggers[0].metadata.value: is 512 bytes",
 		"type: cpu, metricType: Utilization, metadata: {type: Utilization, value: 1}": "has no effect beside metricType",
 	} {
 		t.Run(trigger, func(t *testing.T) {
