@@ -115,16 +115,12 @@ type trial struct {
 
 type figures struct{ heap, cpu, p99Late, pollsEach float64 }
 
-// liveBytes is the heap that survives a collection, and the goroutines' stacks.
-// Whatever is allocated during a collection survives it, garbage or not, so this
-// takes the least of three.
+// liveBytes is the heap that was reachable when a collection began, and the
+// goroutines' stacks. What is allocated during a collection survives it, garbage
+// or not, and is left out. The first collection only keeps another from running.
 func liveBytes() float64 {
-	least := math.Inf(1)
-	for range 3 {
-		stats := memoryAfterGC()
-		least = min(least, float64(stats.HeapAlloc+stats.StackInuse))
-	}
-	return least
+	before, after := memoryAfterGC(), memoryAfterGC()
+	return float64(after.HeapAlloc - (after.TotalAlloc - before.TotalAlloc) + after.StackInuse)
 }
 
 func cpuTime(b *testing.B) time.Duration {
