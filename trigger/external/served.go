@@ -86,15 +86,18 @@ func (s *service) ask(ctx context.Context, m *served, req scaler.Request) (scale
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	var reading scaler.Reading
-	done := make(chan error, 1)
+	var err error
+	done := make(chan struct{})
 	go func() {
-		done <- guard(s.log, func() (err error) {
-			reading, err = m.Scaler.Measure(ctx, req)
-			return err
+		defer close(done)
+		err = errBug // stays if the scaler ends its goroutine
+		err = guard(s.log, func() (failure error) {
+			reading, failure = m.Scaler.Measure(ctx, req)
+			return failure
 		})
 	}()
 	select {
-	case err := <-done:
+	case <-done:
 		return reading, err
 	case <-time.After(s.timeout):
 		m.overdue.Add(1)

@@ -131,7 +131,7 @@ func (r Rule) places() ([]place, error) {
 		host, ok := parseHostPattern(pattern)
 		if !ok {
 			// Not quoted: a URL given by mistake may hold a password or a token.
-			return nil, fmt.Errorf(`Hosts[%d] is not an ASCII name, an IP address, "*.name" or "*"`, i)
+			return nil, fmt.Errorf(`the pattern in Hosts[%d] is not an ASCII name, an IP address, "*.name" or "*"`, i)
 		}
 		for _, prefix := range prefixes {
 			places = append(places, place{host, strings.Trim(prefix, "/")})

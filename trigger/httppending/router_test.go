@@ -148,7 +148,7 @@ func TestInvalidRouteChangesNothing(t *testing.T) {
 		"needs a Handler":             {Name: "x", Rules: []rule{{}}},
 		"needs a rule":                route("x"),
 		`route "kept" is given twice`: route("kept", rule{}),
-		"Rules[1]: Hosts[0] is not":   route("x", rule{}, hosts("a.*.b")),
+		"Rules[1]: the pattern in":    route("x", rule{}, hosts("a.*.b")),
 		"Hosts[1] is not":             route("x", hosts("a", "*example.com")),
 		"Hosts[0] is not":             route("x", hosts("https://user:MARKER@a/?token=MARKER")),
 		"is not an ASCII":             route("x", hosts("a b")),
