@@ -50,6 +50,14 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		evalCommand(),
 		backtestCommand(),
 	)
+	// On its own, cobra answers help for an unknown command with success.
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = func(_ *cobra.Command, topic []string) error {
+			_, _, err := root.Find(topic)
+			return err
+		}
+	}
 	root.SetFlagErrorFunc(wrongCall)
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 	root.SetIn(stdin)

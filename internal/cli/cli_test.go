@@ -57,6 +57,7 @@ func TestAWrongCallExitsWithTwo(t *testing.T) {
 	for want, args := range map[string][]string{
 		"name a command":             {},
 		"Did you mean this?\n\ttest": {"tset"},
+		`unknown command "nope"`:     {"help", "nope"},
 		"name a file":                {"test"},
 		"unknown flag: --strcit":     {"validate", examples, "--strcit"},
 		"use text or json":           {"validate", examples, "-o", "yaml"},

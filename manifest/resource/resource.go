@@ -49,6 +49,9 @@ func noPods(context.Context, scaler.Request) ([]resource.Pod, error) {
 	return nil, errors.New("the workload's pods cannot be seen from here: the trigger type was given no source of pods")
 }
 
+// manyCores is where a bare number is more likely a percentage or millicores.
+const manyCores = 20
+
 func readTarget(spec *manifest.TriggerSpec) scaler.Target {
 	meta := spec.Metadata
 	meta.Require("value")
@@ -69,6 +72,8 @@ func readTarget(spec *manifest.TriggerSpec) scaler.Target {
 			meta.Errorf("value", "must be a quantity above 0, such as 500m of CPU or 512Mi of memory, not %.60q", text)
 		} else if spec.Type == "memory" && amount < 1e6 {
 			meta.Warnf("value", "is %v bytes, which any pod exceeds: write the unit as in 512Mi or 2Gi", amount)
+		} else if spec.Type == "cpu" && amount >= manyCores && !strings.HasSuffix(text, "m") {
+			meta.Warnf("value", "is %v whole cores for each pod: for a percentage set metricType to Utilization, or else write it in m, as in %.0fm", amount, amount*1000)
 		}
 		return scaler.AverageValue(amount)
 	default:

@@ -94,6 +94,7 @@ func TestProblems(t *testing.T) {
 		"type: memory, metricType: AverageValue, metadata: {value: 1GB}":              "must be a quantity",
 		"type: memory, metricType: AverageValue, metadata: {value: $LIMIT}":           "unexpanded variable",
 		"type: memory, metricType: AverageValue, metadata: {value: 512m}":             "warning: spec.triggers[0].metadata.value: is 0.512 bytes",
+		"type: cpu, metricType: AverageValue, metadata: {value: 60}":                  "warning: spec.triggers[0].metadata.value: is 60 whole cores",
 		"type: memory, metricType: AverageValue, metadata: {value: 512}":              "warning: spec.triggers[0].metadata.value: is 512 bytes",
 		"type: cpu, metricType: Utilization, metadata: {type: Utilization, value: 1}": "has no effect beside metricType",
 	} {

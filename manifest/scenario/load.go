@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/trimtab-go/trimtab/internal/yamldoc"
 	"github.com/trimtab-go/trimtab/internal/yamlfiles"
@@ -82,12 +85,14 @@ func (l Loader) loadFile(path string, inFolder bool) ([]*Scenario, error) {
 
 func (l Loader) read(name string, content io.Reader, inFolder bool) (found []*Scenario, err error) {
 	documents, err := yamldoc.Read(content)
-	if err != nil {
+	if fault, ok := errors.AsType[*yamldoc.Error](err); ok {
+		documents = []yamldoc.Document{{Errors: []*yamldoc.Error{fault}}}
+	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	manifests := make(map[string]source)
 	for _, doc := range documents {
-		if inFolder && doc.Root != nil && yamldoc.Get(doc.Root, "manifest") == nil && yamldoc.Get(doc.Root, "steps") == nil {
+		if inFolder && doc.Root != nil && !meantAsScenario(doc.Root) {
 			continue
 		}
 		s := (&parser{file: name, manifests: manifests}).scenario(doc)
@@ -95,4 +100,12 @@ func (l Loader) read(name string, content io.Reader, inFolder bool) (found []*Sc
 		found = append(found, s)
 	}
 	return found, nil
+}
+
+// meantAsScenario includes a list of them, which is an error and must not pass unseen.
+func meantAsScenario(n *yaml.Node) bool {
+	if n.Kind == yaml.SequenceNode {
+		return slices.ContainsFunc(n.Content, meantAsScenario)
+	}
+	return yamldoc.Get(n, "manifest") != nil || yamldoc.Get(n, "steps") != nil
 }

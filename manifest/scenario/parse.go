@@ -119,9 +119,10 @@ func parseStep(f field) step {
 	}
 	switch patch := f.get("patch"); {
 	case patch.absent():
-		if st.expect.rejected != nil {
+		if or(st.expect.rejected, false) {
 			f.get("expect").get("rejected").errorf("needs a patch in the same step")
 		}
+		st.expect.rejected = nil // without a patch it checks nothing
 	case patch.node.Kind != yaml.MappingNode:
 		patch.errorf("must be a JSON merge patch, as in {spec: {maxReplicaCount: 5}}")
 	default:

@@ -68,6 +68,7 @@ func TestInvalidScenariosNameTheLineAndTheFix(t *testing.T) {
 		`t.yaml:4: error: steps[0].values.job: the manifest has no such trigger`: at0("values: {job: 1}"),
 
 		"the scenario expects nothing":     steps("{at: 0s, values: {jobs: 1}, expect: {}}"),
+		"expects nothing, so":              steps("{at: 0s, expect: {rejected: false}}"),
 		"expect.replicas: has no value":    steps(ok, "{at: 1m, expect: {replicas: }}"),
 		"steps[0].at: is required":         steps("{expect: {replicas: 1}}"),
 		`such as 90s or 48h`:               steps("{at: 2d, expect: {replicas: 1}}"),
@@ -93,6 +94,7 @@ func TestInvalidScenariosNameTheLineAndTheFix(t *testing.T) {
 		"is not a file":                    "manifest: .\nsteps: [" + ok + "]",
 		"this manifest has 0":              "manifest: {apiVersion: v1, kind: Service}\nsteps: [" + ok + "]",
 		"this is a manifest, not a":        "apiVersion: keda.sh/v1alpha1\nkind: ScaledObject",
+		"limit of 1000000 lines":           strings.Repeat("\n", 1_000_001),
 		"a scenario is a map":              "- 1",
 		"t.yaml:3: error: replicas: ":      "replicas: 1\n" + steps(ok),
 		"start: must be a time with its z": "start: 2026-01-05 09:00\n" + steps(ok),
@@ -136,6 +138,14 @@ func TestNothingToRunIsAnError(t *testing.T) {
 	assert.ErrorIs(t, err, scenario.ErrNoScenarios)
 	_, err = scenario.Loader{}.LoadFiles(filepath.Join(dir, "missing.yaml"))
 	assert.ErrorIs(t, err, os.ErrNotExist)
+}
+
+func TestAListOfScenariosInAFolderIsNotPassedOver(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "list.yaml"), []byte("- {manifest: a.yaml, steps: []}"), 0o600))
+	scenarios, err := scenario.Loader{}.LoadFiles(dir)
+	require.NoError(t, err)
+	assert.ErrorContains(t, scenarios[0].Run(t.Context()).Err, "put --- between scenarios")
 }
 
 func TestATypeOfYourOwnIsBuiltAndClosedButNotPolled(t *testing.T) {
