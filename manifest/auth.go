@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/trimtab-go/trimtab/internal/yamldoc"
 )
 
 const maxBindings = 256
@@ -45,7 +47,7 @@ func (l *load) authentication(doc *document) *authentication {
 		"boundServiceAccountToken", "oauth2", "filePath",
 	} {
 		f := spec.get(key)
-		if !f.present() || f.node.Value == "" && len(f.node.Content) == 0 || scalar(f.node, "provider") == "none" {
+		if !f.present() || f.node.Value == "" && len(f.node.Content) == 0 || yamldoc.Text(f.node, "provider") == "none" {
 			continue
 		}
 		a.unsupported = key

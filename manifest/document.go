@@ -50,36 +50,13 @@ func addressOf(r Ref) address {
 	return address{group, r.Kind, r.Namespace, r.Name}
 }
 
-// scalar returns the text at a path, and says nothing of a wrong shape. It is
-// for objects that are not ours to check.
-func scalar(n *yaml.Node, path ...string) string {
-	if n = dig(n, path...); yamldoc.IsNull(n) {
-		return ""
-	}
-	return n.Value
-}
-
-func dig(n *yaml.Node, path ...string) *yaml.Node {
-	for _, key := range path {
-		n = yamldoc.Get(n, key)
-	}
-	return n
-}
-
-func items(n *yaml.Node) []*yaml.Node {
-	if n == nil || n.Kind != yaml.SequenceNode {
-		return nil
-	}
-	return n.Content
-}
-
 // add takes in an object, or each one of a list. faults are those found in it.
 func (l *load) add(file string, root *yaml.Node, faults []*yamldoc.Error) {
 	list, prefix := root, ""
-	if strings.HasSuffix(scalar(root, "kind"), "List") {
-		list, prefix = dig(root, "items"), "items"
+	if strings.HasSuffix(yamldoc.Text(root, "kind"), "List") {
+		list, prefix = yamldoc.Get(root, "items"), "items"
 	}
-	for i, item := range items(list) {
+	for i, item := range yamldoc.Items(list) {
 		var own []*yamldoc.Error
 		inItem := prefix + "[" + strconv.Itoa(i) + "]"
 		faults = slices.DeleteFunc(faults, func(e *yamldoc.Error) bool {
@@ -106,10 +83,10 @@ func (l *load) add(file string, root *yaml.Node, faults []*yamldoc.Error) {
 
 func (l *load) identify(doc *document) {
 	doc.ref = Ref{
-		APIVersion: strings.TrimSpace(scalar(doc.node, "apiVersion")),
-		Kind:       strings.TrimSpace(scalar(doc.node, "kind")),
-		Namespace:  cmp.Or(strings.TrimSpace(scalar(doc.node, "metadata", "namespace")), l.Namespace, "default"),
-		Name:       strings.TrimSpace(scalar(doc.node, "metadata", "name")),
+		APIVersion: strings.TrimSpace(yamldoc.Text(doc.node, "apiVersion")),
+		Kind:       strings.TrimSpace(yamldoc.Text(doc.node, "kind")),
+		Namespace:  cmp.Or(strings.TrimSpace(yamldoc.Text(doc.node, "metadata", "namespace")), l.Namespace, "default"),
+		Name:       strings.TrimSpace(yamldoc.Text(doc.node, "metadata", "name")),
 	}
 	if doc.ref.Kind == kindClusterAuth {
 		doc.ref.Namespace = ""
@@ -134,7 +111,7 @@ func (doc *document) checkKind() bool {
 	isKEDA := strings.Contains(version, "keda.")
 	switch {
 	case kind == "":
-		if isKEDA || dig(doc.node, "spec", "scaleTargetRef") != nil {
+		if isKEDA || yamldoc.Get(doc.node, "spec", "scaleTargetRef") != nil {
 			doc.peek("kind").errorf("is required: add it, as in kind: ScaledObject")
 		}
 		return false
@@ -195,9 +172,9 @@ type claims map[address]*document
 func (l *load) foreignTargets() claims {
 	c := claims{}
 	for _, doc := range l.documents {
-		if doc.ref.Kind == "HorizontalPodAutoscaler" && dig(doc.node, "metadata", "labels", "scaledobject.keda.sh/name") == nil {
-			ref := dig(doc.node, "spec", "scaleTargetRef")
-			c[addressOf(Ref{scalar(ref, "apiVersion"), scalar(ref, "kind"), doc.ref.Namespace, scalar(ref, "name")})] = doc
+		if doc.ref.Kind == "HorizontalPodAutoscaler" && yamldoc.Get(doc.node, "metadata", "labels", "scaledobject.keda.sh/name") == nil {
+			ref := yamldoc.Get(doc.node, "spec", "scaleTargetRef")
+			c[addressOf(Ref{yamldoc.Text(ref, "apiVersion"), yamldoc.Text(ref, "kind"), doc.ref.Namespace, yamldoc.Text(ref, "name")})] = doc
 		}
 	}
 	return c

@@ -112,6 +112,9 @@ func (o *Object) effectiveScaling() *effectiveScaling {
 			if c.Triggers[i].Target != (scaler.Target{}) {
 				shown.effectiveTarget = new(targetInEffect(c.Triggers[i]))
 			}
+			if c.Triggers[i].Target.Type() == scaler.TargetReported {
+				shown.effectiveTarget.Type = cmp.Or(t.MetricType, scaler.TargetAverageValue)
+			}
 		}
 		e.Triggers = append(e.Triggers, shown)
 	}

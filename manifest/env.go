@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/trimtab-go/trimtab/internal/yamldoc"
 )
 
 const (
@@ -56,8 +58,8 @@ func (s *sources) container(name string) (*yaml.Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the scale target's environment: %w", err)
 	}
-	for _, container := range items(dig(doc.node, "spec", "template", "spec", "containers")) {
-		if name == "" || scalar(container, "name") == name {
+	for _, container := range yamldoc.Items(doc.node, "spec", "template", "spec", "containers") {
+		if name == "" || yamldoc.Text(container, "name") == name {
 			return container, nil
 		}
 	}
@@ -78,13 +80,13 @@ type environment struct {
 }
 
 func newEnvironment(s *sources, container *yaml.Node) *environment {
-	e := &environment{sources: s, imports: items(dig(container, "envFrom")), declared: map[string]variable{}}
-	for _, entry := range items(dig(container, "env")) {
-		name := scalar(entry, "name")
-		if from := dig(entry, "valueFrom"); from != nil && scalar(entry, "value") == "" {
+	e := &environment{sources: s, imports: yamldoc.Items(container, "envFrom"), declared: map[string]variable{}}
+	for _, entry := range yamldoc.Items(container, "env") {
+		name := yamldoc.Text(entry, "name")
+		if from := yamldoc.Get(entry, "valueFrom"); from != nil && yamldoc.Text(entry, "value") == "" {
 			e.declared[name] = e.referenced(from, e.find(name))
 		} else {
-			e.declared[name] = e.literal(scalar(entry, "value"))
+			e.declared[name] = e.literal(yamldoc.Text(entry, "value"))
 		}
 	}
 	return e
@@ -101,11 +103,11 @@ func (e *environment) find(name string) variable {
 				return "", err
 			}
 			kind, ref := secretOrConfigMap(source, "secretRef", "configMapRef")
-			key, ok := strings.CutPrefix(name, scalar(source, "prefix"))
+			key, ok := strings.CutPrefix(name, yamldoc.Text(source, "prefix"))
 			if !ok || ref == nil {
 				continue
 			}
-			object := Ref{APIVersion: "v1", Kind: kind, Namespace: e.target.Namespace, Name: scalar(ref, "name")}
+			object := Ref{APIVersion: "v1", Kind: kind, Namespace: e.target.Namespace, Name: yamldoc.Text(ref, "name")}
 			if _, err := e.load.fetch(object); err != nil && !mayLack(ref, err) {
 				return "", err
 			}
@@ -123,7 +125,7 @@ func (e *environment) referenced(from *yaml.Node, earlier variable) variable {
 		if ref == nil {
 			return "", errUnset // a field of a pod, which a template does not have
 		}
-		value, err := e.load.value(kind, e.target.Namespace, scalar(ref, "name"), scalar(ref, "key"))
+		value, err := e.load.value(kind, e.target.Namespace, yamldoc.Text(ref, "name"), yamldoc.Text(ref, "key"))
 		if mayLack(ref, err) {
 			return earlier()
 		}
@@ -170,12 +172,12 @@ func (e *environment) spend(size int) error {
 }
 
 func secretOrConfigMap(n *yaml.Node, secretKey, configMapKey string) (kind string, ref *yaml.Node) {
-	if ref := dig(n, secretKey); ref != nil {
+	if ref := yamldoc.Get(n, secretKey); ref != nil {
 		return kindSecret, ref
 	}
-	return kindConfigMap, dig(n, configMapKey)
+	return kindConfigMap, yamldoc.Get(n, configMapKey)
 }
 
 func mayLack(ref *yaml.Node, err error) bool {
-	return isAbsent(err) && strings.EqualFold(scalar(ref, "optional"), "true")
+	return isAbsent(err) && strings.EqualFold(yamldoc.Text(ref, "optional"), "true")
 }

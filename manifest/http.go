@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trimtab-go/trimtab/internal/yamldoc"
 	"github.com/trimtab-go/trimtab/scaler"
 )
 
@@ -154,7 +155,7 @@ func readBackend(m *mapping, serviceKey string) Backend {
 	port, portName := m.get("port"), m.get("portName")
 	b := Backend{Service: m.get(serviceKey).required().name(""), PortName: portName.name("")}
 	b.Port, _ = port.integer(1, 65535)
-	if port.present() == (scalar(portName.node) != "") {
+	if port.present() == (yamldoc.Text(portName.node) != "") {
 		m.errorf("needs exactly one of port and portName")
 	}
 	return b

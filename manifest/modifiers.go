@@ -6,6 +6,7 @@ import (
 
 	"github.com/trimtab-go/trimtab/fallback"
 	"github.com/trimtab-go/trimtab/formula"
+	"github.com/trimtab-go/trimtab/internal/yamldoc"
 	"github.com/trimtab-go/trimtab/scaler"
 )
 
@@ -25,7 +26,7 @@ func readModifiers(m *mapping, entries []field, o *Object) {
 	var inKEDA []string
 	for i, t := range o.Config.Triggers {
 		names[i] = t.Name
-		if scalar(entries[i].node, "name") != "" && !measuresPods(t) {
+		if yamldoc.Text(entries[i].node, "name") != "" && !measuresPods(t) {
 			inKEDA = append(inKEDA, t.Name)
 		}
 	}

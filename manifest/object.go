@@ -75,6 +75,9 @@ type Trigger struct {
 	Name string
 	// Type is its name in the [Registry], or "http".
 	Type string
+	// MetricType is the trigger's metricType as written, or empty. It is how to
+	// read the target of an external trigger, which its server gives.
+	MetricType scaler.TargetType
 	// Line is where the trigger begins.
 	Line int
 	// Settings is the metadata in effect, with defaults and without secrets.

@@ -89,9 +89,9 @@ func (l *load) value(kind, namespace, name, key string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	n, encoded := dig(doc.node, "stringData", key), false
+	n, encoded := yamldoc.Get(doc.node, "stringData", key), false
 	if n == nil {
-		n, encoded = dig(doc.node, "data", key), kind == kindSecret
+		n, encoded = yamldoc.Get(doc.node, "data", key), kind == kindSecret
 	}
 	switch {
 	case n == nil:
@@ -99,9 +99,9 @@ func (l *load) value(kind, namespace, name, key string) (string, error) {
 	case n.Kind != yaml.ScalarNode:
 		return "", fmt.Errorf("key %q of %v (%s:%d) is a map or a list: put the value in quotes", key, doc.ref, doc.report.file, n.Line)
 	case !encoded:
-		return scalar(n), nil
+		return yamldoc.Text(n), nil
 	}
-	plain, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(scalar(n)), ""))
+	plain, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(yamldoc.Text(n)), ""))
 	if err != nil {
 		return "", fmt.Errorf("key %q of %v (%s:%d) is not base64: encode it, or put it under stringData", key, doc.ref, doc.report.file, n.Line)
 	}
@@ -114,7 +114,7 @@ const maxSuggested = 32
 // lacks returns the error for a key that a Secret or ConfigMap does not have.
 func (doc *document) lacks(key string) error {
 	var keys []string
-	for _, entries := range []*yaml.Node{dig(doc.node, "data"), dig(doc.node, "stringData")} {
+	for _, entries := range []*yaml.Node{yamldoc.Get(doc.node, "data"), yamldoc.Get(doc.node, "stringData")} {
 		if entries != nil && entries.Kind == yaml.MappingNode {
 			for pair := range slices.Chunk(entries.Content[:min(len(entries.Content), 2*maxSuggested)], 2) {
 				keys = append(keys, pair[0].Value)

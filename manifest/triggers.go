@@ -39,7 +39,7 @@ func (l *load) readTriggers(list field, o *Object, hasFormula bool) []field {
 	for _, s := range specs {
 		o.Config.Triggers = append(o.Config.Triggers, l.buildTrigger(s))
 		o.Triggers = append(o.Triggers, Trigger{
-			Name: s.Name, Type: s.Type, Line: s.entry.line,
+			Name: s.Name, Type: s.Type, MetricType: s.MetricType, Line: s.entry.line,
 			Settings: s.Metadata.settings, AuthParameters: slices.Sorted(maps.Keys(s.Auth.values)),
 		})
 	}

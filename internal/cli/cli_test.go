@@ -165,6 +165,11 @@ func TestValidateAsJSONHasDefaultsAndNoSecrets(t *testing.T) {
 	assert.NotContains(t, got.stdout, "MARKER")
 }
 
+func TestValidateAsJSONShowsAnExternalTriggersMetricType(t *testing.T) {
+	object := scaledObject("a", `{type: external, metricType: Value, metadata: {scalerAddress: "127.0.0.1:9"}}`)
+	assert.Contains(t, trimtab(t, object, "validate", "-ojson", "-").stdout, `"metricType": "Value"`)
+}
+
 func evalJSON(t *testing.T, stdin string, args ...string) (status, replicas int) {
 	got := trimtab(t, stdin, append([]string{"eval", "-", "-o", "json"}, args...)...)
 	var decision struct{ Replicas *int }

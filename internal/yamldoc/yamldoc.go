@@ -141,8 +141,15 @@ func IsNull(n *yaml.Node) bool {
 	return n == nil || n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null"
 }
 
-// Get returns the value of key, or nil if n is not a map or has no such key.
-func Get(n *yaml.Node, key string) *yaml.Node {
+// Get follows a path of keys, and returns nil where a map or a key is missing.
+func Get(n *yaml.Node, path ...string) *yaml.Node {
+	for _, key := range path {
+		n = lookup(n, key)
+	}
+	return n
+}
+
+func lookup(n *yaml.Node, key string) *yaml.Node {
 	if n == nil || n.Kind != yaml.MappingNode {
 		return nil
 	}
@@ -152,4 +159,20 @@ func Get(n *yaml.Node, key string) *yaml.Node {
 		}
 	}
 	return nil
+}
+
+// Text returns the single value at a path, or "" if there is anything else.
+func Text(n *yaml.Node, path ...string) string {
+	if n = Get(n, path...); IsNull(n) {
+		return ""
+	}
+	return n.Value
+}
+
+// Items returns the list at a path, or nil if there is anything else.
+func Items(n *yaml.Node, path ...string) []*yaml.Node {
+	if n = Get(n, path...); n == nil || n.Kind != yaml.SequenceNode {
+		return nil
+	}
+	return n.Content
 }

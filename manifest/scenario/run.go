@@ -130,8 +130,8 @@ func (r *run) check(e expectation, d scaler.Decision) error {
 
 func (r *run) failure(d *scaler.Decision, expected, actual string) error {
 	st := &r.steps[r.index]
-	return &Failure{
-		File: r.File, Line: st.line, Step: r.index + 1, elapsed: st.at.Sub(r.start),
+	return &ExpectationError{
+		File: r.File, Line: st.line, Step: r.index + 1, Elapsed: st.at.Sub(r.start),
 		Expected: expected, Actual: actual, Decision: d,
 	}
 }

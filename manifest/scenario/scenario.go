@@ -84,7 +84,7 @@ type Scenario struct {
 
 // A Result is how a run of a [Scenario] went.
 type Result struct {
-	// Err is nil if the scenario passed. It is a [*Failure] if an expectation
+	// Err is nil if the scenario passed. It is an [*ExpectationError] if an expectation
 	// was not met, and joins [manifest.Problem] values if the scenario or its
 	// manifest is invalid.
 	Err error
@@ -105,26 +105,25 @@ func (s *Scenario) Run(ctx context.Context) Result {
 	return r.result
 }
 
-// A Failure is an expectation that was not met.
-type Failure struct {
+// An ExpectationError is an expectation that was not met.
+type ExpectationError struct {
 	File string
 	Line int
-	// Step counts from 1.
+	// Step counts from 1, and Elapsed is its time since the scenario's start.
 	Step             int
+	Elapsed          time.Duration
 	Expected, Actual string
 	// Decision is the one at fault, which for a bound may come before the step.
 	// It is nil if the step failed before deciding.
 	Decision *scaler.Decision
-
-	elapsed time.Duration
 }
 
 // Error gives the step, what was expected and found, and the decision's
 // explanation, on several lines.
-func (f *Failure) Error() string {
-	text := fmt.Sprintf("%s:%d: step %d, at %v: expected %s, got %s", f.File, f.Line, f.Step, f.elapsed, f.Expected, f.Actual)
-	if f.Decision != nil {
-		text += "\n" + strings.TrimSuffix(f.Decision.Explain(), "\n")
+func (e *ExpectationError) Error() string {
+	text := fmt.Sprintf("%s:%d: step %d, at %v: expected %s, got %s", e.File, e.Line, e.Step, e.Elapsed, e.Expected, e.Actual)
+	if e.Decision != nil {
+		text += "\n" + strings.TrimSuffix(e.Decision.Explain(), "\n")
 	}
 	return text
 }

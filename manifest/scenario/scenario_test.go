@@ -52,7 +52,7 @@ func TestEveryExpectationCanFail(t *testing.T) {
 		"expected the patch to be rejected, got a valid manifest": steps("{at: 0s, patch: {spec: {maxReplicaCount: 9}}, expect: {rejected: true}}"),
 		"got a rejection: spec.maxReplicaCount: ":                 steps("{at: 0s, patch: {spec: {maxReplicaCount: -1}}, expect: {replicas: 2}}"),
 	} {
-		var failure *scenario.Failure
+		var failure *scenario.ExpectationError
 		require.ErrorAs(t, run(t, text).Err, &failure, want)
 		assert.ErrorContains(t, failure, want)
 	}

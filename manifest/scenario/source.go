@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -76,27 +77,17 @@ func (p *parser) readSource(f field, path string) source {
 
 // unwrapList lets a patch reach an object that was exported inside a List.
 func unwrapList(doc *yaml.Node) []*yaml.Node {
-	items := yamldoc.Get(doc, "items")
-	if textAt(doc, "kind") == "List" && items != nil && items.Kind == yaml.SequenceNode {
-		return items.Content
+	if items := yamldoc.Items(doc, "items"); items != nil && strings.HasSuffix(yamldoc.Text(doc, "kind"), "List") {
+		return items
 	}
 	return []*yaml.Node{doc}
-}
-
-func textAt(n *yaml.Node, path ...string) string {
-	for _, key := range path {
-		if n = yamldoc.Get(n, key); n == nil {
-			return ""
-		}
-	}
-	return n.Value
 }
 
 // patched returns the source with patch applied to object. It reports false if
 // the object is not a document of its own.
 func (s source) patched(object *manifest.Object, patch *yaml.Node) (source, bool) {
 	i := slices.IndexFunc(s.docs, func(doc *yaml.Node) bool {
-		return textAt(doc, "kind") == object.Kind && textAt(doc, "metadata", "name") == object.Name
+		return yamldoc.Text(doc, "kind") == object.Kind && yamldoc.Text(doc, "metadata", "name") == object.Name
 	})
 	if i < 0 {
 		return s, false

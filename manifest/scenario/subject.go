@@ -36,13 +36,6 @@ func (r *run) load(ctx context.Context, src source) (*subject, []manifest.Proble
 		})
 	}})
 	maps.Copy(types, r.types)
-	metricTypes := make(map[string]scaler.TargetType)
-	for name, build := range types {
-		types[name] = func(spec *manifest.TriggerSpec) scaler.Trigger {
-			metricTypes[spec.Name] = spec.MetricType
-			return build(spec)
-		}
-	}
 
 	// Credentials are beside the point, since nothing is dialled.
 	loader := manifest.Loader{Types: types, AllowUnresolved: true}
@@ -74,7 +67,7 @@ func (r *run) load(ctx context.Context, src source) (*subject, []manifest.Proble
 		if kind := scaler.KindOf(t.Scaler); t.Scaler != nil && kind != scaler.KindSchedule {
 			described := s.trigger(t.Name)
 			t.Scaler = &standIn{
-				run: r, trigger: *t, kind: kind, metricType: metricTypes[t.Name],
+				run: r, trigger: *t, kind: kind, metricType: described.MetricType,
 				fromPods:   described.Type == "cpu" || described.Type == "memory",
 				nullIsZero: described.Settings["ignoreNullValues"] == "true",
 			}
