@@ -110,8 +110,8 @@ func Run(ctx context.Context, c scaler.Config, h History, opts Options) (Summary
 			w.scale(now, span.Decision.Replicas)
 			due = now + min(span.Decision.After, maxLength)
 		}
-		span.Ready = w.Ready
-		span.Demand, span.DemandKnown = p.demand(ctx, span.Start, w.Status)
+		p.gaugeDemand(ctx, span.Start, now, nextSample, w.Status)
+		span.Ready, span.Demand, span.DemandKnown = w.Ready, p.demand.replicas, p.demand.known
 		span.Duration = min(due, nextSample, w.nextReady(), length) - now
 
 		sum.add(&span)

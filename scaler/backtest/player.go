@@ -21,6 +21,7 @@ type player struct {
 	asRecorded []string
 
 	policy, gauge seat
+	demand        demand
 	// serving is how many replicas share the load in the decision under way.
 	serving int
 }
@@ -142,20 +143,39 @@ func (p *player) decide(ctx context.Context, s *seat, now time.Time, status scal
 	s.Decide(&s.decision, now, status, s.polls)
 }
 
-func (p *player) demand(ctx context.Context, now time.Time, status scaler.Status) (replicas int, known bool) {
+// A demand stands until the status, a series or a schedule changes.
+type demand struct {
+	replicas int
+	known    bool
+	status   scaler.Status
+	until    time.Duration
+}
+
+// gaugeDemand brings p.demand up to now, which is elapsed into the replay.
+func (p *player) gaugeDemand(ctx context.Context, now time.Time, elapsed, nextSample time.Duration, status scaler.Status) {
 	// Replicas that are starting carry no load, and would only damp the answer.
 	if status.Replicas > 0 {
 		status.Ready = max(status.Ready, 1)
 		status.Replicas = status.Ready
 	}
+	if elapsed < p.demand.until && status == p.demand.status {
+		return
+	}
 	p.gauge.Refresh()
 	p.decide(ctx, &p.gauge, now, status)
+	d := demand{status: status, until: nextSample}
 	for i := range p.sources {
 		if report := &p.gauge.decision.Triggers[i]; p.sources[i].isDemand && report.Err == nil {
-			replicas, known = max(replicas, report.Replicas), true
+			d.replicas, d.known = max(d.replicas, report.Replicas), true
 		}
 	}
-	return replicas, known
+	for i := range p.gauge.polls {
+		// A schedule that announces no edge is asked again at once.
+		if poll := &p.gauge.polls[i]; p.sources[poll.Trigger].series == nil {
+			d.until = min(d.until, elapsed+min(max(poll.Reading.NextChange.Sub(now), 0), maxLength))
+		}
+	}
+	p.demand = d
 }
 
 // read fills in poll.Reading, which may point to pods.
