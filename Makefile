@@ -29,7 +29,7 @@ cross:
 
 fuzz:
 	for target in $$(grep -rEo '^func Fuzz[A-Za-z]*' --include='*_test.go' . | sed 's/func //'); do \
-		(cd $$(dirname $${target%:*}) && go test -run '^$$' -fuzz "^$${target#*:}$$" -fuzztime $(FUZZTIME)) || exit 1; \
+		(cd $$(dirname $${target%:*}) && go test -run '^$$' -fuzz "^$${target#*:}$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1x) || exit 1; \
 	done
 
 apicheck: $(APIDIFF)
