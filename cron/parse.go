@@ -170,7 +170,7 @@ func (f field) parse(text string) (selection, error) {
 	var sel selection
 	// Like KEDA, this passes over empty items, even if that leaves none.
 	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
-		if f.special != nil {
+		if f.special != nil && item[0] != '*' && item[0] != '?' {
 			if was, err := f.special(f, item, &sel); err != nil {
 				return sel, err
 			} else if was {

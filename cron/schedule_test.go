@@ -149,7 +149,7 @@ func TestAgreesWithRobfig(t *testing.T) {
 }
 
 func FuzzSchedule(f *testing.F) {
-	for _, expr := range []string{"*/5 9-17 * * mon-fri", "30 2 L * *", "0 * ? feb 1#5", "TZ=Pacific/Apia @daily", "07:00", "0 0 1 * ,", "1,,2 *-3 +4 * 5L"} {
+	for _, expr := range []string{"*/5 9-17 * * mon-fri", "30 2 L * *", "0 * ? feb 1#5", "TZ=Pacific/Apia @daily", "07:00", "0 0 1 * ,", "1,,2 *-3 +4 * 5L", "0 0 * * *-1L"} {
 		f.Add(expr, int64(1772953200))
 	}
 	loc := location(f, "Australia/Lord_Howe")
