@@ -22,6 +22,7 @@
 //
 // All members share one rate limit on [scaler.Workload.Scale]. A member that
 // waits for its turn goes on being evaluated, and its latest decision is the one
-// that is written. Waking a sleeping workload goes ahead of all other writes. A
-// write that fails is decided afresh and tried again, with backoff.
+// that is written. Waking a sleeping workload goes ahead of all other writes, and
+// for up to ten seconds ahead of the member's next evaluation. A write that fails
+// is decided afresh and tried again, with backoff.
 package fleet

@@ -45,8 +45,9 @@ type observer struct{ notify func(Event) }
 //
 // One key's events come one at a time and in order, and those of different keys
 // concurrently. A member waits for notify, so hand slow work to a queue. notify
-// may call the fleet's methods, but [Fleet.Remove] of the event's own key would
-// wait for notify itself. A panic in notify is logged and goes no further.
+// may call the fleet's methods, but call [Fleet.Remove] from another goroutine:
+// it waits for the key's observers, which may be this one or wait for this one.
+// A panic in notify is logged and goes no further.
 func (f *Fleet) Observe(notify func(Event)) (stop func()) {
 	o := &observer{notify}
 	f.editObservers(func(all []*observer) []*observer { return append(all, o) })
@@ -87,12 +88,18 @@ func (f *Fleet) notify(ctx context.Context, o *observer, event *Event) {
 	o.notify(*event)
 }
 
+func isStarting(err error) bool {
+	// Unwrapping a nil pointer that a scaler returned as its error can panic.
+	defer func() { _ = recover() }()
+	return errors.Is(err, scaler.ErrStarting)
+}
+
 func (f *Fleet) logEvent(ctx context.Context, event *Event) {
 	level, message := slog.LevelDebug, "decided"
 	switch event.Type {
 	case Decided:
 		for i := range event.Decision.Triggers {
-			if r := &event.Decision.Triggers[i]; r.Polled && r.Err != nil && !errors.Is(r.Err, scaler.ErrStarting) {
+			if r := &event.Decision.Triggers[i]; r.Polled && r.Err != nil && !isStarting(r.Err) {
 				f.log.WarnContext(ctx, "trigger is unknown", "key", event.Key, "trigger", r.Name, "failures", r.Failures, "error", r.Err)
 			}
 		}

@@ -89,7 +89,11 @@ func (f *Fleet) SetDryRun(on bool) {
 	for _, e := range f.entries {
 		switch {
 		case on:
+			held := e.wantWrite
 			f.dropWrite(e)
+			if held {
+				f.evaluateBy(e, e.due)
+			}
 		case e.decision.Changed() && !e.dryRun:
 			f.evaluateBy(e, now+e.stagger(resumed))
 			resumed++

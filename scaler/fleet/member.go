@@ -63,7 +63,7 @@ type member struct {
 	statusFailures, writeFailures int32
 
 	dryRun    bool
-	unstarted bool
+	listening bool // the autoscaler's pushes reach the fleet
 	unwatched bool // Run has ended since the last evaluation
 	updating  bool // Set has changed the autoscaler, and not yet the rest
 	pushed    bool // the next evaluation answers a push
@@ -153,7 +153,8 @@ func (f *Fleet) update(e *entry, a *scaler.Autoscaler, m Member) error {
 		if updated {
 			e.apply(m)
 		}
-		e.updating, e.pushed = false, false
+		e.updating = false
+		e.pushed = e.pushed && !e.listening // Update's own call of the listener is no push
 		f.evaluateBy(e, f.now())
 	}()
 	err := a.Update(m.Config)
@@ -217,16 +218,19 @@ func (f *Fleet) vacate(key string) (ended <-chan struct{}) {
 // Wake has the member poll all of its triggers and decide now, as if each had
 // pushed. It does not wait for that, and reports whether the key is known.
 func (f *Fleet) Wake(key string) bool {
-	a := f.autoscaler(key)
-	if a == nil {
+	f.mu.Lock()
+	e := f.entries[key]
+	if e == nil || e.vacant() {
+		f.mu.Unlock()
 		return false
 	}
-	a.Wake()
+	a, heard := e.autoscaler, e.listening
+	f.mu.Unlock()
 
-	// While Run starts, the fleet does not listen to every member yet.
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if e := f.entries[key]; e != nil && (e.unstarted || e.due == never && !e.busy) {
+	a.Wake()
+	if !heard { // Run has not begun, or has not yet come to this member
+		f.mu.Lock()
+		defer f.mu.Unlock()
 		f.push(e)
 	}
 	return true
@@ -241,6 +245,9 @@ func (f *Fleet) Reevaluate(key string) bool {
 	e := f.entries[key]
 	if e == nil || e.vacant() {
 		return false
+	}
+	if e.waking() {
+		f.voidWrite(e) // or it would hold the evaluation back
 	}
 	f.push(e)
 	return true
@@ -289,6 +296,7 @@ func (f *Fleet) sweep(e *entry) {
 func (f *Fleet) syncSubscription(e *entry) {
 	f.mu.Lock()
 	a, wanted := e.autoscaler, !e.vacant() && f.running()
+	e.listening = e.listening && wanted
 	f.mu.Unlock()
 
 	switch unsubscribe := e.unsubscribe; {
@@ -298,6 +306,9 @@ func (f *Fleet) syncSubscription(e *entry) {
 			defer f.mu.Unlock()
 			f.push(e)
 		})
+		f.mu.Lock()
+		e.listening = true
+		f.mu.Unlock()
 	case !wanted && unsubscribe != nil:
 		e.unsubscribe = nil
 		unsubscribe()

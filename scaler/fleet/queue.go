@@ -23,6 +23,19 @@ func (e *entry) waking() bool {
 		slices.ContainsFunc(d.Steps, func(s scaler.Step) bool { return s.Reason == scaler.ReasonWake }))
 }
 
+// wakeHold is how long a queued wake is spared another evaluation.
+const wakeHold = 10 * time.Second
+
+// heldUntil is the earliest that e may be evaluated. An evaluation takes e out
+// of the queue for as long as its slowest trigger needs, and routine writes
+// would pass a wake meanwhile.
+func (f *Fleet) heldUntil(e *entry) instant {
+	if !e.wantWrite || !e.waking() {
+		return 0
+	}
+	return e.decision.At.Sub(f.epoch) + wakeHold
+}
+
 // rank is e's place in the queue: wakes first, and then by ticket.
 func (e *entry) rank() int64 {
 	if e.waking() {

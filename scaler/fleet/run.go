@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/trimtab-go/trimtab/scaler"
@@ -44,11 +45,16 @@ func (f *Fleet) Run(ctx context.Context) error {
 	f.run = r
 	f.mu.Unlock()
 
+	// The first members need the loop while the last are still being subscribed to.
+	var starting sync.WaitGroup
 	keys := f.Keys()
-	for _, key := range keys {
-		f.resume(key, len(keys)-1)
-	}
+	starting.Go(func() {
+		for i := 0; i < len(keys) && ctx.Err() == nil; i++ {
+			f.resume(keys[i], len(keys)-1)
+		}
+	})
 	f.loop(ctx)
+	starting.Wait()
 	return f.stop(r)
 }
 

@@ -49,10 +49,6 @@ func (e *entry) backoff(failures int32, limit time.Duration) time.Duration {
 
 // begin plans e's first evaluation of this run.
 func (f *Fleet) begin(e *entry, others int) {
-	if !f.running() || e.vacant() {
-		return
-	}
-	e.unstarted = true
 	f.evaluateBy(e, f.now()+e.stagger(others))
 }
 
@@ -70,7 +66,7 @@ func (f *Fleet) idle(e *entry) {
 	e.cancelWork()
 	f.timers.remove(e)
 	f.dropWrite(e)
-	e.due, e.unstarted = never, false
+	e.due = never
 }
 
 func (f *Fleet) push(e *entry) {
@@ -87,12 +83,13 @@ func (f *Fleet) evaluateBy(e *entry, t instant) {
 		return
 	}
 	e.due = min(e.due, t)
+	start := max(e.due, f.heldUntil(e))
 	switch {
 	case e.busy || e.updating:
 		// Whoever ends that calls again.
-	case e.due <= f.now():
+	case start <= f.now():
 		f.startEvaluation(e) // not through the timers, which may have a backlog
-	case f.timers.set(e, int64(e.due)):
+	case f.timers.set(e, int64(start)):
 		f.nudge()
 	}
 }
@@ -107,9 +104,9 @@ func (f *Fleet) nudge() {
 // startDue starts up to limit evaluations, and returns when the next is due.
 func (f *Fleet) startDue(limit int) instant {
 	for now := f.now(); f.timers.Len() > 0; limit-- {
-		e := f.timers.items[0].entry
-		if e.due > now || limit == 0 {
-			return e.due
+		e, start := f.timers.items[0].entry, instant(f.timers.items[0].rank)
+		if start > now || limit == 0 {
+			return start
 		}
 		f.timers.remove(e)
 		f.evaluateBy(e, e.due)

@@ -42,7 +42,7 @@ func (f *Fleet) newTurn(e *entry) *turn {
 func (f *Fleet) startEvaluation(e *entry) {
 	t, due, unwatched := f.newTurn(e), e.due, e.unwatched
 	t.pushed = e.pushed
-	e.due, e.pushed, e.unstarted, e.unwatched = never, false, false, false
+	e.due, e.pushed, e.unwatched = never, false, false
 	f.voidWrite(e)
 	go func() {
 		defer t.end()
@@ -224,9 +224,10 @@ func (t *turn) end() {
 	if e.wantWrite || (t.pushed && e.pushed) {
 		e.due, t.next = max(e.due, now+rest), max(t.next, now+rest)
 	}
-	// When a push cuts an evaluation short, a slow poll goes on, and the next
-	// evaluation follows at once to collect it. Otherwise a context is dead weight.
-	if min(e.due, t.next)-now > time.Second {
+	// When a push cuts an evaluation short, a slow poll goes on, and the decision
+	// asks for the next at once. Were that poll cancelled, its successor would be
+	// tied to no context, and outlive Remove. Otherwise a context is dead weight.
+	if min(e.due-now, t.next-now, e.decision.After) > time.Second {
 		e.cancelWork()
 	}
 	f.evaluateBy(e, t.next)
