@@ -42,7 +42,27 @@ func Share(s scaler.Scaler, maxAge time.Duration) scaler.Scaler {
 	if s == nil {
 		return nil // scaler.New reports it as missing
 	}
-	return &shared{inner: s, maxAge: maxAge, unreturned: make(chan struct{}, maxUnreturned)}
+	sh := &shared{inner: s, maxAge: maxAge, unreturned: make(chan struct{}, maxUnreturned)}
+	if canPush(s) {
+		return &sharedPusher{shared: sh}
+	}
+	return sh
+}
+
+// canPush reports whether s is or wraps a Pusher. The bound is for a scaler that
+// unwraps to itself.
+func canPush(s scaler.Scaler) bool {
+	for range 100 {
+		switch wrapper := s.(type) {
+		case scaler.Pusher:
+			return true
+		case interface{ Unwrap() scaler.Scaler }:
+			s = wrapper.Unwrap()
+		default:
+			return false
+		}
+	}
+	return false
 }
 
 type shared struct {
@@ -54,7 +74,12 @@ type shared struct {
 	mu       sync.Mutex
 	latest   *call
 	lastPoll time.Time // the Now of the last call that was answered
+}
 
+// A sharedPusher shares a scaler that pushes. One that cannot is spared a
+// subscription for each of its askers.
+type sharedPusher struct {
+	*shared
 	subscription sync.Mutex
 	listeners    push.Listeners
 	unsubscribe  func()
@@ -77,7 +102,7 @@ func (s *shared) Unwrap() scaler.Scaler { return s.inner }
 
 // OnPush subscribes to the inner scaler once for all listeners, so that a push
 // ends the reading once, and before any of them hears of it.
-func (s *shared) OnPush(wake func()) (stop func()) {
+func (s *sharedPusher) OnPush(wake func()) (stop func()) {
 	s.subscription.Lock()
 	defer s.subscription.Unlock()
 	remove := s.listeners.Add(wake)

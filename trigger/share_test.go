@@ -322,3 +322,9 @@ func TestShareIsOneCallerToTheScalerInside(t *testing.T) {
 	(&asker{s, virtual(time.Second)}).value(t, time.Minute)
 	assert.Equal(t, []time.Time{{}, virtual(0)}, got)
 }
+
+// Each subscription costs time and memory, and a shared query can have 100,000 askers.
+func TestShareIsAPusherOnlyIfItsScalerIs(t *testing.T) {
+	assert.NotImplements(t, (*scaler.Pusher)(nil), trigger.Share(scaler.Gauge(func() int { return 1 }), pollInterval))
+	assert.Implements(t, (*scaler.Pusher)(nil), trigger.Share(trigger.Share(new(backend), pollInterval), pollInterval))
+}
