@@ -225,13 +225,13 @@ func TestALoopOfYourOwn(t *testing.T) {
 
 func TestNoKeyBreaksAScrape(t *testing.T) {
 	members := make(map[string]fleet.Member)
-	for _, key := range []string{"", "a\xff", "a\xfe", "\"} 1\nforged 1", "twice"} {
+	for _, key := range []string{"", "a\xff", "a\xfe", `"a\xff"`, "\"} 1\nforged 1", "twice"} {
 		members[key] = fleet.Member{Config: config(100, nil, 0), Workload: sized(1)}
 	}
 	withFleet(t, members, everyKey, func(t *testing.T, _ *fleet.Fleet, c *metrics.Collector) {
 		c.OnDecision("twice")(scaler.Decision{At: time.Now(), Replicas: 9}, nil)
 		assert.Subset(t, scrape(t, c), map[string]float64{
-			"autoscalers{}": 5, "autoscaler_desired_replicas{twice}": 1, `autoscaler_desired_replicas{"a\xff"}`: 1,
+			"autoscalers{}": 6, "autoscaler_desired_replicas{twice}": 1, `autoscaler_desired_replicas{"a\xff"}`: 1,
 		})
 	})
 }

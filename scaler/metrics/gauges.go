@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -141,9 +142,10 @@ func send(out chan<- prometheus.Metric, desc *prometheus.Desc, value float64, la
 }
 
 // labelValue quotes what is not UTF-8, which would fail the whole scrape.
-// Replacing the bad bytes instead could make two keys one.
+// So would two keys that became one, which is why the bad bytes are not
+// replaced, and why text that already looks quoted is quoted again.
 func labelValue(s string) string {
-	if utf8.ValidString(s) {
+	if utf8.ValidString(s) && !strings.HasPrefix(s, `"`) {
 		return s
 	}
 	return strconv.Quote(s)
