@@ -9,9 +9,9 @@
 // $env["my-queue"]. An input of NaN is nil, for use with ??.
 //
 // A formula is pure: the same inputs give the same result on any day and in any
-// place, so now, date and timezone do not exist, and maps are listed in the
-// order of their keys. It is also bounded, in size and in the work that one
-// evaluation may do, so its text may come from a user.
+// place, so now and timezone do not exist, date reads in UTC, and maps are
+// listed in the order of their keys. It is also bounded, in size and in the
+// work that one evaluation may do, so its text may come from a user.
 //
 // A [*Formula] is a scaler.Formula, whose variables are other triggers:
 //

@@ -137,7 +137,6 @@ func TestCompileErrors(t *testing.T) {
 		"(let x = 1; x) + x":            `1:18: unknown name "x"`,
 		"now().Hour()":                  "1:1: now() is not available",
 		"::now().Hour()":                "now() is not available",
-		`date("10:00").Unix()`:          "date() is not available",
 		`"UTC" | timezone()`:            "timezone() is not available",
 		`let f = now; f().Day()`:        "unknown function",
 	} {
@@ -192,6 +191,41 @@ func TestNothingDependsOnTheRun(t *testing.T) {
 	}
 	_, err := evaluate(`len(string(duration("1s").Hours))`)
 	assert.ErrorContains(t, err, "must be called")
+}
+
+func TestDates(t *testing.T) {
+	// On a machine in this zone, time.Parse would read "XST" as five hours ahead.
+	local := time.Local
+	time.Local = time.FixedZone("XST", 5*60*60)
+	t.Cleanup(func() { time.Local = local })
+
+	for src, want := range map[string]float64{
+		`date("1970-01-02").Unix()`:                                            86400,
+		`("1970-01-02" | date()).Unix()`:                                       86400,
+		`date("02.01.1970", "02.01.2006").Unix()`:                              86400,
+		`date("1970-01-02T02:00:00+02:00").Unix()`:                             86400,
+		`date("02 Jan 70 00:00 XST").Unix()`:                                   86400,
+		`(date("2026-03-30") - date("2026-03-29")).Hours()`:                    24,
+		`(date("2026-03-30") + duration("36h")).Day()`:                         31,
+		`date("2026-01-01") < date("2026-01-02") < date("2026-01-03") ? 1 : 0`: 1,
+	} {
+		got, err := evaluate(src)
+		require.NoError(t, err, src)
+		assert.Equal(t, want, got, src)
+	}
+	for src, want := range map[string]string{
+		`date("09:00", "15:04", "Local").Unix()`:     "takes no time zone",
+		`date("2026-03-30").Local().Hour()`:          "1:20: Local() is not available",
+		`date("2026-03-30")?.Local().Hour()`:         "Local() is not available",
+		`len(string(date("2026-03-30").Location()))`: "Location() is not available",
+		`date("2026-03-30")["Lo" + "cal"]().Hour()`:  "unexpected token",
+		`get(date("2026-03-30"), "Local")().Hour()`:  "unexpected token",
+		`date("30 February").Unix()`:                 "invalid date",
+		`date("2026-03-30")`:                         "not a number",
+	} {
+		_, err := evaluate(src)
+		assert.ErrorContains(t, err, want, src)
+	}
 }
 
 func TestLimits(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/builtin"
@@ -164,8 +165,19 @@ func (r *rewriter) charge(node *ast.Node) {
 				r.weigh(&n.Arguments[i])
 			}
 		}
+		if n.Name == "date" {
+			readInUTC(n)
+		}
 		r.orderMap(node, n.Name)
 	}
+}
+
+// readInUTC gives a call of date the zone that expr takes as a first argument.
+// Without one, what "CET" means would depend on the machine's own zone.
+func readInUTC(date *ast.BuiltinNode) {
+	utc := &ast.ConstantNode{Value: time.UTC}
+	utc.SetType(reflect.TypeOf(time.UTC))
+	date.Arguments = slices.Insert(date.Arguments, 0, ast.Node(utc))
 }
 
 // checkInt refuses a number that no int holds. Go would make it one that depends

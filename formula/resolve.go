@@ -130,6 +130,9 @@ func (r *resolver) Visit(node *ast.Node) {
 		if impure(n.Name) && r.err == nil {
 			r.err = r.formula.errorAt(n.Location(), nil, "%s() is not available: a formula may not depend on the clock or the machine's time zones; use a cron trigger as an input", n.Name)
 		}
+		if n.Name == "date" && len(n.Arguments) > 2 && r.err == nil {
+			r.err = r.formula.errorAt(n.Location(), nil, "date() takes no time zone: a formula may not depend on the machine's time zones; put the offset in the text, as in 2026-03-30T09:00:00+02:00")
+		}
 	case *ast.BinaryNode:
 		if pattern, isText := n.Right.(*ast.StringNode); isText && n.Operator == "matches" && r.err == nil {
 			if _, err := r.meter.weighPattern(pattern.Value); errors.Is(err, ErrLimit) {
@@ -137,13 +140,26 @@ func (r *resolver) Visit(node *ast.Node) {
 			}
 		}
 	case *ast.CallNode:
-		if callee, isName := n.Callee.(*ast.IdentifierNode); isName && r.err == nil {
-			functions := slices.DeleteFunc(slices.Clone(builtin.Names), impure)
-			r.err = r.formula.errorAt(callee.Location(), ErrUnknownName, "unknown function %.80q%s", callee.Value, suggest.Hint(callee.Value, functions))
+		if r.err == nil {
+			r.err = r.checkCall(n)
 		}
 	}
 }
 
-func impure(function string) bool {
-	return function == "now" || function == "date" || function == "timezone"
+// checkCall allows only the pure methods of dates and durations. A builtin is
+// another type of node, and the parser lets no method's name be computed.
+func (r *resolver) checkCall(call *ast.CallNode) error {
+	switch callee := call.Callee.(type) {
+	case *ast.IdentifierNode:
+		functions := slices.DeleteFunc(slices.Clone(builtin.Names), impure)
+		return r.formula.errorAt(callee.Location(), ErrUnknownName, "unknown function %.80q%s", callee.Value, suggest.Hint(callee.Value, functions))
+	case *ast.MemberNode:
+		// A Location would print with an address, which differs from run to run.
+		if method, isText := callee.Property.(*ast.StringNode); isText && (method.Value == "Local" || method.Value == "Location") {
+			return r.formula.errorAt(method.Location(), nil, "%s() is not available: a formula may not depend on the machine's time zones", method.Value)
+		}
+	}
+	return nil
 }
+
+func impure(function string) bool { return function == "now" || function == "timezone" }
