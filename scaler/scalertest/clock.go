@@ -46,7 +46,12 @@ func parseUntil(text string, now time.Time) (time.Time, error) {
 	if t, ok := parseDate(text, now.Location()); ok {
 		return t, nil
 	}
-	clock, ok := parseAny(text, time.UTC, "15:04", time.TimeOnly, "Mon 15:04", "Mon 15:04:05", "Monday 15:04", "Monday 15:04:05")
+	// "24:00" is the midnight that ends a day, as in a cron window.
+	written, dayOf := text, time.Duration(0)
+	if day, ok := strings.CutSuffix(text, "24:00"); ok && (day == "" || strings.HasSuffix(day, " ")) {
+		written, dayOf = day+"00:00", -time.Second
+	}
+	clock, ok := parseAny(written, time.UTC, "15:04", time.TimeOnly, "Mon 15:04", "Mon 15:04:05", "Monday 15:04", "Monday 15:04:05")
 	if !ok {
 		return time.Time{}, fmt.Errorf(`%q is not like "09:00", "09:00:30", "Mon 09:00" or "2026-03-30 09:00"`, text)
 	}
@@ -57,7 +62,7 @@ func parseUntil(text string, now time.Time) (time.Time, error) {
 	const step = 15 * time.Minute // every offset in use is a multiple of it
 	want := sinceMidnight(clock)
 	for t := now.Add((want-sinceMidnight(now))%step - step); t.Sub(now) < 15*24*time.Hour; t = t.Add(step) {
-		if t.After(now) && sinceMidnight(t) == want && (!hasWeekday || strings.EqualFold(weekday[:3], t.Format("Mon"))) {
+		if t.After(now) && sinceMidnight(t) == want && (!hasWeekday || strings.EqualFold(weekday[:3], t.Add(dayOf).Format("Mon"))) {
 			return t, nil
 		}
 	}

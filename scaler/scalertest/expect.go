@@ -122,8 +122,10 @@ func writeEvents(b *strings.Builder, events []event) {
 		text := e.note
 		if text == "" {
 			text = e.decision.String()
-			if e.decision.Blind && e.decision.Reason != scaler.ReasonBlind {
-				text += "; a trigger is blind"
+			for _, report := range e.decision.Triggers {
+				if report.Blind && !strings.Contains(text, report.Name+" is blind") {
+					text += "; " + report.String()
+				}
 			}
 		}
 		fmt.Fprintf(b, "  %s  %s\n", e.at.Format(stampLayout), text)

@@ -96,7 +96,8 @@ func (s *Sim) adopt(c scaler.Config) {
 // instant that it stops at:
 //
 //	"09:00", "09:00:30"      when the clock next shows that, which is never now
-//	"Mon 09:00"              the same, on that weekday
+//	"24:00"                  the end of this day
+//	"Mon 09:00"              when it next shows that on that weekday
 //	"2026-04-06 09:00"       that time, in the start's zone
 //	"2026-04-06T07:00:00Z"   that instant
 func (s *Sim) Until(when string) *Sim {

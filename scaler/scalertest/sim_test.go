@@ -267,6 +267,9 @@ func TestUntil(t *testing.T) {
 		{monday, "09:00", "2026-03-30T09:00:00+02:00"},
 		{monday, " 9:07:30 ", "2026-03-30T09:07:30+02:00"},
 		{monday, "00:00", "2026-03-31T00:00:00+02:00"},
+		{monday, "24:00", "2026-03-31T00:00:00+02:00"},
+		{monday, "Fri 24:00", "2026-04-04T00:00:00+02:00"},
+		{monday, "09:24:00", "2026-03-30T09:24:00+02:00"},
 		{monday, "Mon 00:00", "2026-04-06T00:00:00+02:00"},
 		{monday, "friday  17:30", "2026-04-03T17:30:00+02:00"},
 		{monday, "2026-04-01 09:00", "2026-04-01T09:00:00+02:00"},
@@ -330,4 +333,16 @@ func TestAFailedExpectationShowsTheDecisionsAroundIt(t *testing.T) {
 	report = failureOf(t, func(t testing.TB) { spike(t).For(5 * 24 * time.Hour).Want(2) })
 	assert.Contains(t, report, " earlier)")
 	assert.Less(t, strings.Count(report, "\n"), 20)
+}
+
+func TestAFailedExpectationNamesABlindTriggerThatHeldNothingBack(t *testing.T) {
+	report := failureOf(t, func(t testing.TB) {
+		queue := scalertest.NewScaler(0)
+		config := queueConfig(queue)
+		config.Triggers = append(config.Triggers, scaler.Trigger{Name: "floor", Scaler: scalertest.NewScaler(2), Target: scaler.Replicas()})
+		sim := scalertest.New(t, config, monday).For(time.Minute)
+		queue.Fail(errors.New("no route"))
+		sim.For(15 * time.Second).Want(9)
+	})
+	assert.Regexp(t, `stays at 2: floor proposes 2.*; queue is blind.*no route`, report)
 }
