@@ -16,7 +16,8 @@ import (
 	"github.com/trimtab-go/trimtab/scaler"
 )
 
-// SumConfig sets up a [Sum]. Every field is optional.
+// SumConfig sets up a [Sum]. Parts may be left for [Sum.SetParts], and the other
+// fields have defaults.
 type SumConfig struct {
 	// Parts are the scalers to add up, by the names that notes and errors use.
 	Parts map[string]scaler.Scaler
@@ -59,7 +60,8 @@ func NewSum(c SumConfig) (*Sum, error) {
 	var problems settings.Problems
 	problems.Check(s.timeout >= 0, "Timeout", "must not be negative")
 	problems.Check(s.maxAge >= 0, "MaxAge", "must not be negative")
-	if err := errors.Join(problems.Err(), s.SetParts(c.Parts)); err != nil {
+	problems.Merge(s.SetParts(c.Parts))
+	if err := problems.Err(); err != nil {
 		return nil, err
 	}
 	return s, nil

@@ -54,7 +54,7 @@ func run(stdout io.Writer) error {
 
 	// The counter, the gate and the processes outlive any one autoscaler.
 	counter := httppending.NewCounter()
-	gate, err := httppending.NewGate(httppending.GateConfig{Timeout: 20 * time.Second})
+	gate, err := httppending.NewGate(httppending.GateOptions{Timeout: 20 * time.Second})
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/trimtab-go/trimtab/internal/settings"
 )
 
 // DefaultMaxResponseBytes is the limit on a body unless Config sets another.
@@ -89,9 +91,7 @@ func CheckHeader(name, value string) error {
 }
 
 // check returns every problem with c, whose URL is u, or nil if that is invalid.
-func (c Config) check(u *url.URL) (problems []error) {
-	problem := func(format string, args ...any) { problems = append(problems, fmt.Errorf(format, args...)) }
-
+func (c Config) check(u *url.URL) (problems settings.Problems) {
 	var authorizers []string
 	authorizer := func(field string, set bool) {
 		if set {
@@ -105,31 +105,24 @@ func (c Config) check(u *url.URL) (problems []error) {
 	for _, name := range slices.Sorted(maps.Keys(c.Header)) {
 		authorizer("the Authorization header", strings.EqualFold(name, "Authorization"))
 		for _, value := range c.Header[name] {
-			if err := CheckHeader(name, strings.TrimSpace(value)); err != nil {
-				problem("Header: %w", err)
-			}
+			problems.Add("Header", CheckHeader(name, strings.TrimSpace(value)))
 		}
 	}
 	if len(authorizers) > 1 {
-		problem("%s: set only one, as a request has one Authorization header", strings.Join(authorizers, " and "))
+		field := authorizers[0]
+		if strings.HasPrefix(field, "the ") { // no field of its own, so the last is a header
+			field = "Header"
+		}
+		problems.Add(field, fmt.Errorf("set only one of %s, as a request has one Authorization header", strings.Join(authorizers, " and ")))
 	}
-	if _, err := cleanToken(c.BearerToken); c.BearerToken != "" && err != nil {
-		problem("BearerToken: %w", err)
+	if c.BearerToken != "" {
+		_, err := cleanToken(c.BearerToken)
+		problems.Add("BearerToken", err)
 	}
-	if c.Password != "" && c.Username == "" {
-		problem("Username: is required with a Password")
-	}
-	if strings.Contains(c.Username, ":") {
-		problem("Username: basic authentication allows no colon in it")
-	}
-	if c.TLS != nil && c.Transport != nil {
-		problem("TLS and Transport: set only one; a Transport has its own TLS settings")
-	}
-	if c.TLS != nil && u != nil && u.Scheme != "https" {
-		problem("TLS: has no effect unless the address begins with https://")
-	}
-	if c.MaxResponseBytes < 0 {
-		problem("MaxResponseBytes: must not be negative")
-	}
+	problems.Check(c.Password == "" || c.Username != "", "Username", "is required with a Password")
+	problems.Check(!strings.Contains(c.Username, ":"), "Username", "basic authentication allows no colon in it")
+	problems.Check(c.TLS == nil || c.Transport == nil, "TLS", "set only one of TLS and Transport; a Transport has its own TLS settings")
+	problems.Check(c.TLS == nil || u == nil || u.Scheme == "https", "TLS", "has no effect unless the address begins with https://")
+	problems.Check(c.MaxResponseBytes >= 0, "MaxResponseBytes", "must not be negative")
 	return problems
 }

@@ -15,6 +15,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/trimtab-go/trimtab/internal/settings"
 )
 
 const maxRedirects = 5
@@ -36,11 +38,11 @@ type Client struct {
 // New returns a client, or every problem with c. It dials nothing. urlField is
 // what the caller's own configuration calls the URL.
 func New(c Config, urlField string) (*Client, error) {
+	var problems settings.Problems
 	u, err := ParseURL(c.URL)
-	if err != nil {
-		err = fmt.Errorf("%s: %w", urlField, err)
-	}
-	if err := errors.Join(append([]error{err}, c.check(u)...)...); err != nil {
+	problems.Add(urlField, err)
+	problems = append(problems, c.check(u)...)
+	if err := problems.Err(); err != nil {
 		return nil, err
 	}
 	cr := newCredentials(c, u)

@@ -224,21 +224,21 @@ func TestConnectionsAreReusedAndClosed(t *testing.T) {
 func TestBadConfig(t *testing.T) {
 	const address = "http://example.test"
 	for want, config := range map[string]fetch.Config{
-		"URL: must begin with http":        {URL: "me:" + marker + "@host:9090"},
-		"URL: is not a valid URL":          {URL: "http://me:" + marker + "/x@host"},
-		"URL: has no host":                 {URL: "http:///" + marker},
-		"URL: has a port above":            {URL: "http://host:99999"},
-		"BearerToken and Username: set":    {URL: address, BearerToken: marker, Username: "me"},
-		"and the Authorization header":     {URL: address, BearerTokenFile: "f", Header: http.Header{"authorization": {marker}}},
-		"and the user in the URL":          {URL: "http://me:" + marker + "@host", BearerToken: marker},
-		"BearerToken: the token holds":     {URL: address, BearerToken: marker + "\nmore"},
-		"Header: a header's name":          {URL: address, Header: http.Header{"Key: " + marker: {""}}},
-		"Header: the value of Key":         {URL: address, Header: http.Header{"Key": {marker + "\r\nOther: 1"}}},
-		"Username: is required":            {URL: address, Password: marker},
-		"Username: basic authentication":   {URL: address, Username: "me:" + marker},
-		"TLS: has no effect":               {URL: address, TLS: &tls.Config{}},
-		"TLS and Transport":                {URL: "https://host", TLS: &tls.Config{}, Transport: &http.Transport{}},
-		"https://\nMaxResponseBytes: must": {MaxResponseBytes: -1},
+		"URL: must begin with http":                             {URL: "me:" + marker + "@host:9090"},
+		"URL: is not a valid URL":                               {URL: "http://me:" + marker + "/x@host"},
+		"URL: has no host":                                      {URL: "http:///" + marker},
+		"URL: has a port above":                                 {URL: "http://host:99999"},
+		"BearerToken: set only one of BearerToken and Username": {URL: address, BearerToken: marker, Username: "me"},
+		"and the Authorization header":                          {URL: address, BearerTokenFile: "f", Header: http.Header{"authorization": {marker}}},
+		"and the user in the URL":                               {URL: "http://me:" + marker + "@host", BearerToken: marker},
+		"BearerToken: the token holds":                          {URL: address, BearerToken: marker + "\nmore"},
+		"Header: a header's name":                               {URL: address, Header: http.Header{"Key: " + marker: {""}}},
+		"Header: the value of Key":                              {URL: address, Header: http.Header{"Key": {marker + "\r\nOther: 1"}}},
+		"Username: is required":                                 {URL: address, Password: marker},
+		"Username: basic authentication":                        {URL: address, Username: "me:" + marker},
+		"TLS: has no effect":                                    {URL: address, TLS: &tls.Config{}},
+		"TLS and Transport":                                     {URL: "https://host", TLS: &tls.Config{}, Transport: &http.Transport{}},
+		"https://\nMaxResponseBytes: must":                      {MaxResponseBytes: -1},
 	} {
 		_, err := fetch.New(config, "URL")
 		require.ErrorContains(t, err, want)

@@ -34,5 +34,12 @@ func (p *Problems) CheckScaler(s scaler.Scaler, field string) {
 	p.Check(!missing, field, "is required")
 }
 
+// Merge notes each problem of err, which is nil or came from [Problems.Err].
+func (p *Problems) Merge(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		*p = append(*p, joined.Unwrap()...)
+	}
+}
+
 // Err joins the problems, and is nil if there are none.
 func (p *Problems) Err() error { return errors.Join(*p...) }

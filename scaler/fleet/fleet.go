@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/trimtab-go/trimtab/internal/settings"
 )
 
 // Options configure a [Fleet]. The zero value is ready for use.
@@ -51,14 +53,15 @@ type Fleet struct {
 }
 
 // New returns an empty fleet. It starts nothing, and there is nothing to close.
+// An error joins a [*scaler.FieldError] for each problem.
 func New(opts Options) (*Fleet, error) {
-	switch {
-	case opts.WritesPerSecond < 0 || math.IsNaN(opts.WritesPerSecond):
-		return nil, fmt.Errorf("fleet: WritesPerSecond is %v; it must be positive, or 0 for the default", opts.WritesPerSecond)
-	case opts.WriteBurst < 0:
-		return nil, fmt.Errorf("fleet: WriteBurst is %d; it must be positive, or 0 for the default", opts.WriteBurst)
-	case opts.WorkloadTimeout < 0:
-		return nil, fmt.Errorf("fleet: WorkloadTimeout is %v; it must be positive, or 0 for the default", opts.WorkloadTimeout)
+	positive := func(value any) string { return fmt.Sprintf("must be positive, or 0 for the default, not %v", value) }
+	var problems settings.Problems
+	problems.Check(opts.WritesPerSecond >= 0, "WritesPerSecond", positive(opts.WritesPerSecond))
+	problems.Check(opts.WriteBurst >= 0, "WriteBurst", positive(opts.WriteBurst))
+	problems.Check(opts.WorkloadTimeout >= 0, "WorkloadTimeout", positive(opts.WorkloadTimeout))
+	if err := problems.Err(); err != nil {
+		return nil, err
 	}
 	limit := min(rate.Limit(cmp.Or(opts.WritesPerSecond, 50)), rate.Inf)
 	return &Fleet{

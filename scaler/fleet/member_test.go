@@ -18,10 +18,10 @@ import (
 
 func TestNewRefusesBadOptions(t *testing.T) {
 	for want, opts := range map[string]fleet.Options{
-		"WritesPerSecond is -1":  {WritesPerSecond: -1},
-		"WritesPerSecond is NaN": {WritesPerSecond: math.NaN()},
-		"WriteBurst is -1":       {WriteBurst: -1},
-		"WorkloadTimeout is -1s": {WorkloadTimeout: -time.Second},
+		"WritesPerSecond: must be positive, or 0 for the default, not -1":  {WritesPerSecond: -1},
+		"WritesPerSecond: must be positive, or 0 for the default, not NaN": {WritesPerSecond: math.NaN()},
+		"WriteBurst: must be positive, or 0 for the default, not -1":       {WriteBurst: -1},
+		"WorkloadTimeout: must be positive, or 0 for the default, not -1s": {WorkloadTimeout: -time.Second},
 	} {
 		_, err := fleet.New(opts)
 		assert.ErrorContains(t, err, want)

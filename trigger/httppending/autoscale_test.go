@@ -85,7 +85,7 @@ func TestRareQuickRequestsKeepAServiceAwake(t *testing.T) {
 func TestPlaceholderWakesTheWorkload(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, w := httppending.NewCounter(), &workload{}
-		gate, _ := newGate(t, httppending.GateConfig{MaxWaiting: new(0), WhenFull: says("starting")})
+		gate, _ := newGate(t, httppending.GateOptions{MaxWaiting: new(0), WhenFull: says("starting")})
 		autoscale(t, c.Concurrency(), w)
 		time.Sleep(time.Hour)
 		assert.Equal(t, served("starting"), call(c.Wrap(gate), ""))
@@ -184,7 +184,7 @@ func TestRequestArrivingOnTheWayToZeroIsServed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				gate, network := newGate(t, httppending.GateConfig{})
+				gate, network := newGate(t, httppending.GateOptions{})
 				c, w := httppending.NewCounter(), &workload{}
 				var (
 					host       string

@@ -33,7 +33,7 @@ func parseOrigin(rawURL string) (origin, error) {
 		return origin{}, errors.New("the URL must have the form http://host:port or https://host:port")
 	}
 	if u.User != nil || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
-		return origin{}, errors.New("the URL must have no user, path, query or fragment; GateConfig.Rewrite can add them")
+		return origin{}, errors.New("the URL must have no user, path, query or fragment; GateOptions.Rewrite can add them")
 	}
 	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
 		return origin{}, errors.New("the URL's port must be from 1 to 65535")

@@ -143,7 +143,7 @@ func reportWake(b *testing.B, wake func() time.Duration) {
 // timeWake leaves a new autoscaler asleep for a while, and then sends a request.
 func timeWake(b *testing.B, interval time.Duration, pushes bool, asleepFor time.Duration) time.Duration {
 	counter := httppending.NewCounter()
-	gate, err := httppending.NewGate(httppending.GateConfig{})
+	gate, err := httppending.NewGate(httppending.GateOptions{})
 	require.NoError(b, err)
 	s := counter.Concurrency()
 	if !pushes {

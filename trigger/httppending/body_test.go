@@ -22,7 +22,7 @@ func TestReplicaAnswersWhileTheBodyIsArriving(t *testing.T) {
 		"Transfer-Encoding: chunked": {"4\r\none\n\r\n", "4\r\ntwo\n\r\n0\r\n\r\n"},
 	} {
 		t.Run(framing, func(t *testing.T) {
-			p := newProxy(t, httppending.GateConfig{})
+			p := newProxy(t, httppending.GateOptions{})
 			require.NoError(t, p.AddBackend(serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				controller := http.NewResponseController(w)
 				assert.NoError(t, controller.EnableFullDuplex())
@@ -53,7 +53,7 @@ func TestReplicaAnswersWhileTheBodyIsArriving(t *testing.T) {
 func TestBodyEndsCleanlyAfterTheResponseHasBegun(t *testing.T) {
 	const text = "body"
 	sent := make(chan io.Reader, 1)
-	p := newProxy(t, httppending.GateConfig{Rewrite: func(pr *httputil.ProxyRequest) {
+	p := newProxy(t, httppending.GateOptions{Rewrite: func(pr *httputil.ProxyRequest) {
 		sent <- pr.Out.Body
 		pr.Out.Body = io.NopCloser(io.LimitReader(iotest.OneByteReader(pr.Out.Body), int64(len(text))))
 	}})

@@ -13,7 +13,7 @@
 // Put it inside the counter, so that held requests count as load:
 //
 //	counter := httppending.NewCounter()
-//	gate, err := httppending.NewGate(httppending.GateConfig{})
+//	gate, err := httppending.NewGate(httppending.GateOptions{})
 //	...
 //	a, err := scaler.New(scaler.Config{
 //		Max: 10,

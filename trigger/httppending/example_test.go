@@ -17,7 +17,7 @@ import (
 // that this starts, and is served.
 func Example() {
 	counter := httppending.NewCounter()
-	gate, err := httppending.NewGate(httppending.GateConfig{})
+	gate, err := httppending.NewGate(httppending.GateOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -86,8 +86,8 @@ func ExampleRouter() {
 
 // With no room to wait, every request gets a page at once while the service
 // starts. Behind a counter, it wakes the service all the same.
-func ExampleGateConfig_placeholder() {
-	gate, err := httppending.NewGate(httppending.GateConfig{
+func ExampleGateOptions_placeholder() {
+	gate, err := httppending.NewGate(httppending.GateOptions{
 		MaxWaiting: new(0),
 		WhenFull: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Refresh", "2")

@@ -20,8 +20,8 @@ const (
 	defaultTimeout    = 30 * time.Second
 )
 
-// GateConfig sets up a [Gate]. Every field is optional.
-type GateConfig struct {
+// GateOptions configure a [Gate]. The zero value is ready for use.
+type GateOptions struct {
 	// MaxWaiting is how many requests may wait at once. The default is 1000.
 	// With 0 none does: WhenFull answers for as long as no replica is ready.
 	MaxWaiting *int
@@ -78,19 +78,19 @@ type Gate struct {
 
 // NewGate returns a Gate with no ready replica. An error joins a
 // [*github.com/trimtab-go/trimtab/scaler.FieldError] for each problem.
-func NewGate(c GateConfig) (*Gate, error) {
+func NewGate(opts GateOptions) (*Gate, error) {
 	g := &Gate{
 		maxWaiting:   defaultMaxWaiting,
-		timeout:      cmp.Or(c.Timeout, defaultTimeout),
-		whenFull:     c.WhenFull,
-		whenTimedOut: c.WhenTimedOut,
-		transport:    c.Transport,
-		rewrite:      c.Rewrite,
-		logger:       cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+		timeout:      cmp.Or(opts.Timeout, defaultTimeout),
+		whenFull:     opts.WhenFull,
+		whenTimedOut: opts.WhenTimedOut,
+		transport:    opts.Transport,
+		rewrite:      opts.Rewrite,
+		logger:       cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		added:        make(chan struct{}),
 	}
-	if c.MaxWaiting != nil {
-		g.maxWaiting = *c.MaxWaiting
+	if opts.MaxWaiting != nil {
+		g.maxWaiting = *opts.MaxWaiting
 	}
 	var problems settings.Problems
 	problems.Check(g.maxWaiting >= 0, "MaxWaiting", "must not be negative")

@@ -29,7 +29,7 @@ func slowEcho(d time.Duration) http.HandlerFunc {
 
 func TestRequestsWaitForAReplica(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		gate, network := newGate(t, httppending.GateConfig{})
+		gate, network := newGate(t, httppending.GateOptions{})
 		first, second := callLater(gate, "one"), callLater(gate, "two")
 		time.Sleep(29 * time.Second)
 		assert.Equal(t, 2, gate.Waiting())
@@ -45,7 +45,7 @@ func TestRequestsWaitForAReplica(t *testing.T) {
 
 func TestWaitIsBoundedByDefault(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		gate, _ := newGate(t, httppending.GateConfig{})
+		gate, _ := newGate(t, httppending.GateOptions{})
 		start := time.Now()
 		var held []func() answer
 		for range 1000 {
@@ -69,7 +69,7 @@ func TestWaitIsBoundedByDefault(t *testing.T) {
 func TestOwnHandlersGetTheWholeBody(t *testing.T) {
 	for _, backend := range []string{"http://refusing", "http://silent"} {
 		synctest.Test(t, func(t *testing.T) {
-			gate, _ := newGate(t, httppending.GateConfig{
+			gate, _ := newGate(t, httppending.GateOptions{
 				MaxWaiting: new(1), Timeout: 5 * time.Second, WhenFull: slowEcho(0), WhenTimedOut: slowEcho(0),
 			})
 			start := time.Now()
@@ -86,7 +86,7 @@ func TestOwnHandlersGetTheWholeBody(t *testing.T) {
 
 func TestRefusedRequestKeepsItsSeatAndItsPace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		gate, network := newGate(t, httppending.GateConfig{MaxWaiting: new(1)})
+		gate, network := newGate(t, httppending.GateOptions{MaxWaiting: new(1)})
 		require.NoError(t, gate.AddBackend("http://a"))
 		held := callLater(gate, "first")
 		time.Sleep(1010 * time.Millisecond)
@@ -99,7 +99,7 @@ func TestRefusedRequestKeepsItsSeatAndItsPace(t *testing.T) {
 
 func TestRefusedRequestTriesAnotherReplicaWithoutWaiting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		gate, network := newGate(t, httppending.GateConfig{MaxWaiting: new(0)})
+		gate, network := newGate(t, httppending.GateOptions{MaxWaiting: new(0)})
 		network.serve("c", slowEcho(0))
 		require.NoError(t, gate.SetBackends("http://a", "http://b", "http://c"))
 		assert.Equal(t, served("body"), call(gate, "body"))
@@ -110,7 +110,7 @@ func TestRefusedRequestTriesAnotherReplicaWithoutWaiting(t *testing.T) {
 func TestRequestThatWasSentIsNotSentAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var logged strings.Builder
-		gate, network := newGate(t, httppending.GateConfig{Logger: slog.New(slog.NewTextHandler(&logged, nil))})
+		gate, network := newGate(t, httppending.GateOptions{Logger: slog.New(slog.NewTextHandler(&logged, nil))})
 		var seen atomic.Int32
 		crash := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { seen.Add(1); panic(http.ErrAbortHandler) })
 		network.serve("a", crash)
@@ -129,7 +129,7 @@ func TestRequestThatWasSentIsNotSentAgain(t *testing.T) {
 // refusal that follows looks just like one before anything was sent.
 func TestRefusalAfterSendingIsNotRetried(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		gate, network := newGate(t, httppending.GateConfig{})
+		gate, network := newGate(t, httppending.GateOptions{})
 		kill := network.serve("a", http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			if r.Method == http.MethodGet {
 				<-r.Context().Done()
@@ -151,7 +151,7 @@ func TestRefusalAfterSendingIsNotRetried(t *testing.T) {
 
 func TestDeadlineOfTheRequestEndsItsWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		gate, _ := newGate(t, httppending.GateConfig{})
+		gate, _ := newGate(t, httppending.GateOptions{})
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		start := time.Now()
@@ -162,7 +162,7 @@ func TestDeadlineOfTheRequestEndsItsWait(t *testing.T) {
 
 func TestLeastBusyReplicaGetsTheRequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		gate, network := newGate(t, httppending.GateConfig{})
+		gate, network := newGate(t, httppending.GateOptions{})
 		network.serve("a", slowEcho(time.Second))
 		network.serve("b", says("b"))
 		network.serve("c", says("c"))
@@ -180,7 +180,7 @@ func TestLeastBusyReplicaGetsTheRequest(t *testing.T) {
 
 func TestDrain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		gate, network := newGate(t, httppending.GateConfig{MaxWaiting: new(0)})
+		gate, network := newGate(t, httppending.GateOptions{MaxWaiting: new(0)})
 		kill := network.serve("a", slowEcho(10*time.Second))
 		require.NoError(t, gate.AddBackend("http://a"))
 		start, inFlight := time.Now(), callLater(gate, "body")
@@ -203,11 +203,11 @@ func TestDrain(t *testing.T) {
 }
 
 func TestInvalidGateSettings(t *testing.T) {
-	_, err := httppending.NewGate(httppending.GateConfig{MaxWaiting: new(-1), Timeout: -1})
+	_, err := httppending.NewGate(httppending.GateOptions{MaxWaiting: new(-1), Timeout: -1})
 	require.EqualError(t, err, "MaxWaiting: must not be negative\nTimeout: must not be negative")
 	require.ErrorAs(t, err, new(*scaler.FieldError))
 
-	gate, network := newGate(t, httppending.GateConfig{})
+	gate, network := newGate(t, httppending.GateOptions{})
 	network.serve("a", says("a"))
 	require.NoError(t, gate.AddBackend("http://a"))
 	for url, want := range map[string]string{

@@ -25,7 +25,7 @@ type network struct {
 }
 
 // newGate returns a gate whose replicas are on a network of its own.
-func newGate(t *testing.T, c httppending.GateConfig) (*httppending.Gate, *network) {
+func newGate(t *testing.T, c httppending.GateOptions) (*httppending.Gate, *network) {
 	n := &network{t: t}
 	transport := &http.Transport{DialContext: n.dial}
 	t.Cleanup(transport.CloseIdleConnections)

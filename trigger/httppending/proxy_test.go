@@ -24,7 +24,7 @@ type proxy struct {
 	server  *httptest.Server
 }
 
-func newProxy(t *testing.T, c httppending.GateConfig) proxy {
+func newProxy(t *testing.T, c httppending.GateOptions) proxy {
 	c.Timeout = 2 * patience
 	gate, err := httppending.NewGate(c)
 	require.NoError(t, err)
@@ -39,7 +39,7 @@ func TestWaitingClientHangsUp(t *testing.T) {
 		"half a body": "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 8\r\n\r\nbody",
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := newProxy(t, httppending.GateConfig{})
+			p := newProxy(t, httppending.GateOptions{})
 			conn := dial(t, p.server, text)
 			await(t, 1, p.Waiting)
 			assert.Equal(t, 1, p.counter.InFlight())
@@ -51,7 +51,7 @@ func TestWaitingClientHangsUp(t *testing.T) {
 }
 
 func TestBodyThatIsStillArrivingWhenReleased(t *testing.T) {
-	p := newProxy(t, httppending.GateConfig{})
+	p := newProxy(t, httppending.GateOptions{})
 	conn := dial(t, p.server, "POST / HTTP/1.0\r\nContent-Length: 8\r\n\r\nhalf")
 	await(t, 1, p.Waiting)
 	require.NoError(t, p.AddBackend(serve(t, http.HandlerFunc(echo)).URL))
@@ -64,7 +64,7 @@ func TestBodyThatIsStillArrivingWhenReleased(t *testing.T) {
 }
 
 func TestWhatTheReplicaSees(t *testing.T) {
-	p := newProxy(t, httppending.GateConfig{Rewrite: func(pr *httputil.ProxyRequest) { pr.Out.Header.Add("Via", "gate") }})
+	p := newProxy(t, httppending.GateOptions{Rewrite: func(pr *httputil.ProxyRequest) { pr.Out.Header.Add("Via", "gate") }})
 	require.NoError(t, p.AddBackend(serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintln(w, r.Host, r.RequestURI, r.Header["X-Forwarded-For"], r.Header["Via"], r.Header["Accept-Encoding"])
 	})).URL))
@@ -75,7 +75,7 @@ func TestWhatTheReplicaSees(t *testing.T) {
 }
 
 func TestQueryArrivesAsItWasSent(t *testing.T) {
-	p := newProxy(t, httppending.GateConfig{})
+	p := newProxy(t, httppending.GateOptions{})
 	require.NoError(t, p.AddBackend(serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, r.URL.RawQuery)
 	})).URL))
@@ -89,7 +89,7 @@ func TestQueryArrivesAsItWasSent(t *testing.T) {
 }
 
 func TestStreamThatBreaksReleasesEverything(t *testing.T) {
-	p, crash := newProxy(t, httppending.GateConfig{}), make(chan struct{})
+	p, crash := newProxy(t, httppending.GateOptions{}), make(chan struct{})
 	replica := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintln(w, "one")
 		w.(http.Flusher).Flush()
@@ -119,7 +119,7 @@ func cancelled() context.Context {
 }
 
 func TestWebSocketThroughTheGate(t *testing.T) {
-	p, replica := newProxy(t, httppending.GateConfig{}), serve(t, http.HandlerFunc(echoSocket))
+	p, replica := newProxy(t, httppending.GateOptions{}), serve(t, http.HandlerFunc(echoSocket))
 	require.NoError(t, p.AddBackend(replica.URL))
 	socket := openSocket(t, p.server)
 	require.ErrorIs(t, p.Drain(cancelled(), replica.URL), context.Canceled, "an open socket is not drained")

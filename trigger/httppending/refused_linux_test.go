@@ -46,7 +46,7 @@ func TestBodySurvivesRefusedConnections(t *testing.T) {
 	}{"empty": {}, "small": {size: 100}, "large": {size: 100_000}, "chunked": {size: 1000, chunked: true}} {
 		t.Run(name, func(t *testing.T) {
 			var attempts, seen atomic.Int32
-			p := newProxy(t, httppending.GateConfig{Rewrite: func(*httputil.ProxyRequest) { attempts.Add(1) }})
+			p := newProxy(t, httppending.GateOptions{Rewrite: func(*httputil.ProxyRequest) { attempts.Add(1) }})
 			url, listen := lateServer(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { seen.Add(1); echo(w, r) }))
 			require.NoError(t, p.AddBackend(url))
 

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/trimtab-go/trimtab/internal/fetch"
+	"github.com/trimtab-go/trimtab/internal/settings"
 	"github.com/trimtab-go/trimtab/scaler"
 )
 
@@ -64,25 +65,28 @@ type Scaler struct {
 	extract  extractor
 }
 
-// New returns a scaler, or every problem with config. It dials nothing.
+// New returns a scaler, which the caller closes. It dials nothing.
+// An error joins a [*scaler.FieldError] for each problem.
 func New(config Config) (*Scaler, error) {
 	if config.Format == YAML && config.MaxResponseBytes == 0 {
 		config.MaxResponseBytes = 1 << 20 // its parser can need a hundred times that
 	}
-	client, clientErr := fetch.New(fetch.Config{
+	client, err := fetch.New(fetch.Config{
 		URL: config.URL, Transport: config.Transport, TLS: config.TLS,
 		Header: config.Header, Params: config.Params, MaxResponseBytes: config.MaxResponseBytes,
 		Username: config.Username, Password: config.Password,
 		BearerToken: config.BearerToken, BearerTokenFile: config.BearerTokenFile,
 	}, "URL")
+	var problems settings.Problems
+	problems.Merge(err)
 	location := strings.TrimSpace(config.ValueLocation)
 	extract, err := config.Format.compile(location)
 	if errors.Is(err, errFormat) {
-		err = fmt.Errorf("Format: %w", err)
-	} else if err != nil {
-		err = fmt.Errorf("ValueLocation: %w", err)
+		problems.Add("Format", err)
+	} else {
+		problems.Add("ValueLocation", err)
 	}
-	if err := errors.Join(clientErr, err); err != nil {
+	if err := problems.Err(); err != nil {
 		return nil, err
 	}
 	return &Scaler{http: client, location: location, extract: extract}, nil

@@ -2,7 +2,6 @@ package prometheus
 
 import (
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -11,6 +10,7 @@ import (
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 
 	"github.com/trimtab-go/trimtab/internal/fetch"
+	"github.com/trimtab-go/trimtab/internal/settings"
 )
 
 // Config says how to reach a server. Only Address is required. Printed or
@@ -57,7 +57,8 @@ type Client struct {
 	api  v1.API
 }
 
-// New returns a client, or every problem with config. It dials nothing.
+// New returns a client, which the caller closes. It dials nothing.
+// An error joins a *scaler.FieldError for each problem.
 func New(config Config) (*Client, error) {
 	client, err := fetch.New(fetch.Config{
 		URL: config.Address, Header: config.Header, Params: config.Params,
@@ -65,7 +66,8 @@ func New(config Config) (*Client, error) {
 		Username: config.Username, Password: config.Password,
 		TLS: config.TLS, Transport: config.Transport, MaxResponseBytes: config.MaxResponseBytes,
 	}, "Address")
-	problems := []error{err}
+	var problems settings.Problems
+	problems.Merge(err)
 
 	var inAddress url.Values
 	if u, err := fetch.ParseURL(config.Address); err == nil {
@@ -73,21 +75,21 @@ func New(config Config) (*Client, error) {
 	}
 	for _, name := range []string{"query", "time", "start", "end", "step"} {
 		if config.Params.Has(name) {
-			problems = append(problems, reserved("Params", name))
+			problems.Add("Params", reserved(name))
 		}
 		if inAddress.Has(name) {
-			problems = append(problems, reserved("Address", name))
+			problems.Add("Address", reserved(name))
 		}
 	}
-	if err := errors.Join(problems...); err != nil {
+	if err := problems.Err(); err != nil {
 		return nil, err
 	}
 	ownTimeout := config.Params.Has("timeout") || inAddress.Has("timeout")
 	return &Client{http: client, api: v1.NewAPI(&wire{http: client, sendTimeout: !ownTimeout})}, nil
 }
 
-func reserved(field, param string) error {
-	return fmt.Errorf("%s: remove the parameter %q, which each query sets for itself", field, param)
+func reserved(param string) error {
+	return fmt.Errorf("remove the parameter %q, which each query sets for itself", param)
 }
 
 // Close releases the client's idle connections, and leaves a [Config.Transport]
