@@ -48,6 +48,10 @@ func New(c Config) (*Autoscaler, error) {
 // After, or when [Autoscaler.OnPush] says so. Calling more often does no harm,
 // since a trigger that is not due keeps its last proposal.
 //
+// Keep one Autoscaler for as long as the workload is scaled. It learns from the
+// next status whether a decision was applied, so a failed write needs no report.
+// When the status cannot be read, call [Autoscaler.MarkUnwatched] instead.
+//
 // Failures are part of the decision. A scaler that fails, panics or outlasts its
 // timeout or ctx's deadline is unknown. So is one that ctx's cancellation cuts
 // short, but that counts no failure, and the next call polls it again.

@@ -93,8 +93,8 @@ type number interface {
 }
 
 // Gauge makes a [Scaler] of a number that is at hand, such as the length of a
-// queue. The function must be safe for concurrent use. For a source that can
-// block or fail, use [Func].
+// queue. N is any integer or floating-point type. The function must be safe for
+// concurrent use. For a source that can block or fail, use [Func].
 func Gauge[N number](read func() N) Scaler {
 	if read == nil {
 		return Func(nil) // New reports it as a missing scaler

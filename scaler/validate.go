@@ -17,7 +17,8 @@ const (
 	maxSetting = 366 * 24 * time.Hour
 )
 
-// A FieldError is one problem in a [Config].
+// A FieldError is one problem in a [Config], or in the settings of another
+// package's constructor. Find it with [errors.As].
 type FieldError struct {
 	// Field is the path to the field, such as "Triggers[1].Target".
 	Field string

@@ -6,12 +6,17 @@ import "context"
 // machines.
 //
 // One autoscaler calls one method at a time, though not always from the same
-// goroutine. Both methods return promptly once ctx is done.
+// goroutine. Both methods return promptly once ctx is done. ctx may end as soon
+// as the call returns, so a replica that is started must not depend on it. An
+// error's text ends up in logs, so it holds no credentials.
 type Workload interface {
-	// Status reports the workload as it is now.
+	// Status reports the workload as it is now. It is called before every
+	// decision, so it should be cheap. When it cannot tell, it returns an error,
+	// never a count of 0, and nothing is decided until it works again.
 	Status(ctx context.Context) (Status, error)
 	// Scale asks for to replicas, and need not wait for them. Once it returns
-	// nil, Status reports the new count, at once or after a short lag.
+	// nil, Status reports the new count, at once or after a short lag. It may
+	// fail part of the way, as long as Status then tells how far it got.
 	//
 	// from is the count that the decision was based on. A workload that others
 	// also scale should return an error if its count is no longer from; the

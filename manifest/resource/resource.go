@@ -1,7 +1,9 @@
 // Package resource is KEDA's cpu and memory triggers for package manifest.
 //
-//	pods := func(spec *manifest.TriggerSpec) resource.Source { return sourceFor(spec.ScaleTarget) }
-//	loader := manifest.Loader{Types: manifest.Registry{"cpu": CPU(pods), "memory": Memory(pods)}}
+//	loader := manifest.Loader{Types: manifest.Registry{"cpu": resource.CPU(pods), "memory": resource.Memory(pods)}}
+//
+// A manifest names a workload but cannot measure it, so pods is a function of
+// yours, a [Pods], that gives each workload a Source of package trigger/resource.
 //
 // A trigger needs a metricType. With Utilization, its metadata's value is a whole
 // percentage of what the pods request; with AverageValue it is a quantity such as
