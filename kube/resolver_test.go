@@ -21,7 +21,7 @@ import (
 // trigger was given.
 func loadThrough(t *testing.T, r *kube.Resolver, namespace, clusterNamespace, trigger string) (map[string]string, error) {
 	got := map[string]string{}
-	loader := manifest.Loader{Resolver: r, ClusterNamespace: clusterNamespace, Types: manifest.Registry{
+	loader := manifest.Loader{Resolver: r, ClusterAuthNamespace: clusterNamespace, Types: manifest.Registry{
 		"spy": func(spec *manifest.TriggerSpec) scaler.Trigger {
 			maps.Copy(got, spec.Auth.All())
 			maps.Copy(got, spec.Metadata.All())

@@ -88,7 +88,7 @@ func (s *TriggerSpec) resolveAuth() {
 	}
 	namespace := ref.Namespace
 	if ref.Kind == kindClusterAuth {
-		ref.Namespace, namespace = "", cmp.Or(l.ClusterNamespace, "keda")
+		ref.Namespace, namespace = "", cmp.Or(l.ClusterAuthNamespace, "keda")
 	}
 	a, err := l.usableAuthentication(ref)
 	if err != nil {

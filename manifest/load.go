@@ -26,9 +26,9 @@ type Loader struct {
 	AllowUnresolved bool
 	// Namespace is that of an object that names none. The default is "default".
 	Namespace string
-	// ClusterNamespace holds the Secrets and ConfigMaps of every
+	// ClusterAuthNamespace holds the Secrets and ConfigMaps of every
 	// ClusterTriggerAuthentication. The default is "keda".
-	ClusterNamespace string
+	ClusterAuthNamespace string
 	// HTTPCounter returns the scaler that measures an HTTPScaledObject's
 	// requests. If it is nil, or returns nil, every poll fails and says so.
 	HTTPCounter func(object Ref, metric HTTPMetric) scaler.Scaler

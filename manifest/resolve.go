@@ -21,7 +21,7 @@ type Resolver interface {
 	// Fetch returns one object as JSON or YAML, just as the Kubernetes API serves
 	// it. ref is a TriggerAuthentication, ClusterTriggerAuthentication, Secret,
 	// ConfigMap or scale target. It is in the namespace of the object being
-	// loaded or, on behalf of the cluster kind, in [Loader.ClusterNamespace].
+	// loaded or, on behalf of the cluster kind, in [Loader.ClusterAuthNamespace].
 	//
 	// For an object that does not exist, the error wraps [ErrNotFound]. An error's
 	// text ends up in a [Problem], so it holds no credentials.

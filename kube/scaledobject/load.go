@@ -80,7 +80,7 @@ func (c *Controller) reload(ctx context.Context, so *unstructured.Unstructured, 
 
 func (c *Controller) load(ctx context.Context, resolver *kube.Resolver, text []byte) *manifest.Result {
 	loader := manifest.Loader{
-		Types: c.types, Resolver: resolver, ClusterNamespace: c.options.ClusterAuthNamespace,
+		Types: c.types, Resolver: resolver, ClusterAuthNamespace: c.options.ClusterAuthNamespace,
 		// A missing Secret then makes one trigger unknown, which holds the count
 		// or falls back, while the others and the pause annotations go on working.
 		AllowUnresolved: true,
