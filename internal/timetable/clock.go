@@ -35,6 +35,8 @@ type clock struct {
 	layout string
 	// numeric says that some time was a bare number.
 	numeric bool
+	// otherZone is one that the header names, while the format says UTC.
+	otherZone string
 }
 
 func (c *clock) parse(text string) (time.Time, error) {
@@ -69,6 +71,8 @@ func (c *clock) parseAny(text string) (time.Time, error) {
 	}
 	wall, ok := c.parseWall(rest)
 	switch {
+	case !ok && strings.Contains(rest, "E+"):
+		return wall, fmt.Errorf("the time %.40q has lost digits: in the spreadsheet, format its column as a whole number", text)
 	case !ok:
 		return wall, fmt.Errorf("%.40q is not a time: %s", text, isoAdvice)
 	case zoned:
@@ -170,6 +174,9 @@ func (c *clock) parseWall(text string) (time.Time, bool) {
 
 // localize returns the one instant at which the zone's clocks showed wall.
 func (c *clock) localize(wall time.Time, text string) (time.Time, error) {
+	if c.otherZone != "" {
+		return wall, fmt.Errorf("the header says that %.40q is in %.40s: give that zone as --timezone, by a name such as Europe/Berlin", text, c.otherZone)
+	}
 	zone := c.format.Location
 	if zone == nil || zone == time.UTC {
 		return wall, nil

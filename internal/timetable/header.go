@@ -15,10 +15,9 @@ const maxTitleLines = 50
 
 var (
 	separatorLine = regexp.MustCompile(`(?i)^"?sep=([,;|\t])"?[,;|\t ]*\r?\n`)
-	timeHeader    = regexp.MustCompile(`(?i)^[_@]?(time|timestamp|date[ _/]?time|ts|epoch|unix)([ _]?\(.*\)|[ _](utc|s|ms|seconds|time))?$`)
 	// grafanaHeader matches what Grafana calls a series that nobody named: a
-	// stock word, or the query or its labels.
-	grafanaHeader = regexp.MustCompile(`(?i)^(value( #\w+)?|\w-series|\w*\(.*\).*|[\w:]*\{.*\}.*)$`)
+	// stock word, or the query or its labels. A unit, as in latency(ms), is no query.
+	grafanaHeader = regexp.MustCompile(`(?i)^(value( #\w+)?|\w-series|.*\{.*\}.*|.*\[\$?\w+\]\).*|(sum|avg|min|max|count)( (by|without))? ?\(.*\).*)$`)
 )
 
 // A header is the row that names the columns.
@@ -28,9 +27,7 @@ type header struct {
 	// line and lastLine differ if a name has a line break. end is the offset of
 	// the line after them.
 	line, lastLine, end int
-	// time and date are positions in cells. date is -1 unless it has a column of
-	// its own.
-	time, date int
+	timeColumns
 	// positions has one for each Column, or -1.
 	positions []int
 }
@@ -89,44 +86,28 @@ func tryHeader(text []byte, separator rune, columns []Column) (h *header, score 
 	if err != nil {
 		return nil, 0
 	}
-	h = &header{cells: trim(cells), separator: separator, end: int(records.InputOffset()), time: -1, date: -1}
-	other := -1
-	for i, name := range h.cells {
-		switch {
-		case slices.ContainsFunc(columns, func(c Column) bool { return strings.EqualFold(c.header(), name) }):
+	h = &header{cells: trim(cells), separator: separator, end: int(records.InputOffset())}
+	var first []string
+	for ; len(first) == 0 && err == nil; first = trim(first) {
+		first, err = records.Read()
+	}
+	wanted := func(name string) bool {
+		return slices.ContainsFunc(columns, func(c Column) bool { return strings.EqualFold(c.header(), name) })
+	}
+	for _, name := range h.cells {
+		if wanted(name) {
 			score += 2
-		case h.time < 0 && timeHeader.MatchString(name):
-			h.time = i
-		case h.date < 0 && strings.EqualFold(name, "date"):
-			h.date = i
-		case other < 0:
-			other = i
 		}
 	}
-	if h.time < 0 {
-		h.time, h.date = h.date, -1
-	}
-	if h.time >= 0 {
+	var named bool
+	if h.timeColumns, named = findTimes(h.cells, first, wanted); named {
 		score += 2
-	} else {
-		h.time = other // named in another language, or not at all
 	}
 	// A title may use the same words, but has no times below it.
-	for cells = nil; len(cells) == 0 && err == nil; cells = trim(cells) {
-		cells, err = records.Read()
-	}
-	if score > 0 && len(cells) > 1 && strings.ContainsAny(h.timeIn(cells), "0123456789") {
+	if score > 0 && len(first) > 1 && strings.ContainsAny(h.timeIn(first), "0123456789") {
 		score++
 	}
 	return h, score
-}
-
-func (h *header) timeIn(cells []string) string {
-	date, at := cell(cells, h.date), cell(cells, h.time)
-	if date != "" && strings.Contains(at, ":") && strings.Index(at, ":") <= len("09") {
-		return date + " " + at
-	}
-	return at
 }
 
 // repeatedBy reports whether cells is the header again, as in joined files.
@@ -176,7 +157,7 @@ func (h *header) match(columns []Column) error {
 // find returns the positions of the value columns whose names match.
 func (h *header) find(matches func(name string) bool) (positions []int) {
 	for i, name := range h.cells {
-		if i != h.time && i != h.date && matches(name) {
+		if i != h.time && i != h.date && !slices.Contains(h.copies, i) && matches(name) {
 			positions = append(positions, i)
 		}
 	}

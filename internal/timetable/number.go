@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -20,6 +21,9 @@ var (
 type numbers struct {
 	given        rune
 	point, comma mark
+	// hundreds says, for each column, that it has a whole number of three digits.
+	// Beside 950, 1,300 is as likely to be the larger.
+	hundreds []bool
 }
 
 // A mark is what is known of one of the two possible decimal marks.
@@ -50,6 +54,8 @@ func (n *numbers) parse(text string, percent bool, at place) (float64, error) {
 		m.doubtful = append(m.doubtful, at)
 	case strings.Contains(plain, "."):
 		m.proven = true
+	case 100 <= value && value < 1000:
+		n.hundreds[at.column] = true
 	}
 	return value, nil
 }
@@ -89,6 +95,10 @@ func hasOneComma(digits string) bool {
 	return strings.Count(digits, ",") == 1 && !strings.Contains(digits, ".")
 }
 
+func (n *numbers) besideHundreds(m mark) bool {
+	return slices.ContainsFunc(m.doubtful, func(at place) bool { return n.hundreds[at.column] })
+}
+
 // settle corrects the doubtful cells, now that the whole file has been seen.
 func (n *numbers) settle(values [][]float64, separator rune) error {
 	decimal := n.given
@@ -98,9 +108,10 @@ func (n *numbers) settle(values [][]float64, separator rune) error {
 		if decimal = '.'; n.comma.proven {
 			decimal = ','
 		}
-	case !n.point.proven && separator == ';' && len(n.point.doubtful) == 0:
+	case n.point.proven:
+	case separator == ';' && len(n.point.doubtful) == 0 && !n.besideHundreds(n.comma):
 		decimal = ','
-	case !n.point.proven && separator != ';' && len(n.comma.doubtful) == 0:
+	case separator != ';' && len(n.comma.doubtful) == 0 && (separator == ',' || !n.besideHundreds(n.point)):
 		decimal = '.'
 	}
 

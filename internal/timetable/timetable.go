@@ -3,8 +3,6 @@
 package timetable
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/csv"
 	"errors"
@@ -14,17 +12,11 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/runes"
-	"golang.org/x/text/transform"
 )
 
 const (
 	maxBytes = 1 << 30
 	maxRows  = 10_000_000
-	// headBytes is how much of a file is searched for its header.
-	headBytes = 64 << 10
 )
 
 // A Column is one that the caller wants.
@@ -99,7 +91,7 @@ func Read(r io.Reader, columns []Column, format Format) (*Table, error) {
 
 	b := body{
 		header: h, columns: columns, table: Table{Values: make([][]float64, len(columns))},
-		clock: clock{format: format}, numbers: numbers{given: format.Decimal},
+		clock: newClock(h.cells[h.time], format), numbers: numbers{given: format.Decimal, hundreds: make([]bool, len(columns))},
 	}
 	err = b.read(newCSV(text, h.separator))
 	if limited.N == 0 {
@@ -112,31 +104,6 @@ func Read(r io.Reader, columns []Column, format Format) (*Table, error) {
 		return nil, err
 	}
 	return &b.table, nil
-}
-
-// decode returns r as UTF-8 with line feeds, and a look at how it begins.
-func decode(r io.Reader) (text *bufio.Reader, head []byte, err error) {
-	text = bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), headBytes)
-	if head, err = text.Peek(headBytes); err != nil && !errors.Is(err, io.EOF) {
-		return nil, nil, err
-	}
-	if bytes.ContainsRune(head, '\r') && !bytes.ContainsRune(head, '\n') {
-		// Excel for Mac has a format that ends lines with a carriage return alone.
-		return decode(transform.NewReader(text, runes.Map(func(c rune) rune {
-			if c == '\r' {
-				return '\n'
-			}
-			return c
-		})))
-	}
-	return text, head, nil
-}
-
-func newCSV(r io.Reader, separator rune) *csv.Reader {
-	records := csv.NewReader(r)
-	records.Comma, records.FieldsPerRecord = separator, -1
-	records.TrimLeadingSpace = separator != '\t' // it would swallow empty cells
-	return records
 }
 
 // A body collects the rows below a header.
@@ -198,6 +165,9 @@ func (b *body) add(cells []string, line int) error {
 	case len(t.rows) == maxRows:
 		return fmt.Errorf("there are more rows than the limit of %d: export a shorter period, or a longer step", maxRows)
 	}
+	if err := h.checkCopies(cells); err != nil {
+		return err
+	}
 	at, err := b.clock.parse(h.timeIn(cells))
 	if err != nil {
 		return err
@@ -232,6 +202,9 @@ func (b *body) finish() error {
 	if err := b.clock.checkEarliest(t.Time(0)); err != nil {
 		return fmt.Errorf("line %d: %w", t.rows[0].line, err)
 	}
+	if name := b.header.cells[b.header.time]; b.clock.numeric && t.Time(0).Year() < 2000 && !secondsHeader.MatchString(name) {
+		return fmt.Errorf(`line %d: column %.60q counts from 0, or near it, in a unit that may not be seconds: write real times, or seconds under the name "time"`, t.rows[0].line, name)
+	}
 	for i := range t.Values {
 		if t.Values[i] == nil {
 			continue
@@ -258,7 +231,7 @@ func (b *body) arrange(column int) error {
 		case math.IsNaN(sorted[last]):
 			sorted[last], source = value, r
 		case !math.IsNaN(value) && value != sorted[last]:
-			return fmt.Errorf("line %d: %q is %v at %s, but line %d has %v for the same time: remove one row, or if the clocks went back, export with UTC times",
+			return fmt.Errorf("line %d: %q is %v at %s, but line %d has %v for the same time: remove one row, or if the seconds were cut off or the clocks went back, export Unix times",
 				r.line, b.columns[column].Name, value, t.Time(i).Format(time.RFC3339Nano), source.line, sorted[last])
 		}
 	}

@@ -36,32 +36,40 @@ func exports() map[string]string {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, ",", "\t"))
 	with := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
 	return map[string]string{
-		"clean":              clean,
-		"BOM and CRLF":       "\uFEFF" + with("\n", "\r\n"),
-		"CR":                 with("\n", "\r"),
-		"no last newline":    strings.TrimSpace(clean),
-		"UTF-16 with tabs":   utf16,
-		"sep line":           "\uFEFFsep=;\r\n" + with(",", ";"),
-		"title":              "\"Prod\" jobs, by time\nTime,Last 24 hours\nExported,2026-03-02\n\n" + clean,
-		"title of one name":  "jobs\n" + clean,
-		"decimal commas":     with(",", ";", ".", ","),
-		"grouped, commas":    with(",", ";", "1234.5", "1.234,5"),
-		"grouped, spaces":    with(",", ";", "1234.5", "1\u00a0234,500"),
-		"grouped, points":    with("1234.5", `"1,234.5"`),
-		"quotes and spaces":  with("time,jobs", `"Time", "JOBS"`, ",7", `, "7"`),
-		"blank rows":         "\n" + with("\n", "\n\n,\n  \n"),
-		"trailing separator": with("\n", ",\n"),
-		"null":               with("Z,\n", "Z,null\n"),
-		"short row":          with("Z,\n", "Z\n"),
-		"comment":            clean + "# end\n",
-		"joined exports":     clean + "\uFEFF" + clean,
-		"Grafana's Value":    with("jobs", "Value"),
-		"Grafana's query":    with("jobs", `"sum(up{a=""b"",c=""d""})"`),
-		"another language":   with("time", "Zeit"),
-		"unnamed time":       with("time", ""),
-		"unsorted":           "note,jobs,timestamp\nc,7,1772442120\na,1234.5,1772442000000\nb,,1772442060.000\n",
-		"date and time":      with("time", "Date,Time", "T", ",", "Z", ""),
-		"one value a row":    with("Z,7\n", "Z,\n2026-03-02T10:02:00+01:00,7\n"),
+		"clean":               clean,
+		"BOM and CRLF":        "\uFEFF" + with("\n", "\r\n"),
+		"CR":                  with("\n", "\r"),
+		"no last newline":     strings.TrimSpace(clean),
+		"UTF-16 with tabs":    utf16,
+		"sep line":            "\uFEFFsep=;\r\n" + with(",", ";"),
+		"title":               "\"Prod\" jobs, by time\nTime,Last 24 hours\nExported,2026-03-02\n\n" + clean,
+		"title of one name":   "jobs\n" + clean,
+		"decimal commas":      with(",", ";", ".", ","),
+		"grouped, commas":     with(",", ";", "1234.5", "1.234,5"),
+		"grouped, spaces":     with(",", ";", "1234.5", "1\u00a0234,500"),
+		"grouped, points":     with("1234.5", `"1,234.5"`),
+		"quotes and spaces":   with("time,jobs", `"Time", "JOBS"`, ",7", `, "7"`),
+		"spaces after quotes": with("time,jobs\n", `"time" ,"jobs" `+"\r\n", "1234.5", `"1234.5"  `, "7\n", `"7" `),
+		"tabs, padded quotes": with(",7", "\t \"7\" ", ",", "\t"),
+		"row numbers first":   ",Zeit,jobs\n0,2026-03-02 09:00,1234.5\n1,2026-03-02 09:01,\n2,2026-03-02 09:02,7\n",
+		"Datum and Uhrzeit":   with("time,", "Datum;Uhrzeit;", "2026-03-02T", "02.03.2026;", "Z,", ";", ".5", ",5"),
+		"Date and Heure":      with("time", "Date,Heure", "T", ",", "Z", ""),
+		"times repeated":      "Time,x,Time,jobs\n1772442000,1,1772442000,1234.5\n1772442060,1,,\n1772442120,1,1772442120,7\n",
+		"Grafana's sum by":    with("jobs", "sum by (queue) (depth)"),
+		"all at once":         "\uFEFFsep=;\r\nJobs; by time\r\n\r\n\"TIME\";\"Jobs\" \r\n;\r\n\"1772442120000\";7\r\n2026-03-02 09:00:00;\"1.234,5\"\r\n1772442060;",
+		"blank rows":          "\n" + with("\n", "\n\n,\n  \n"),
+		"trailing separator":  with("\n", ",\n"),
+		"null":                with("Z,\n", "Z,null\n"),
+		"short row":           with("Z,\n", "Z\n"),
+		"comment":             clean + "# end\n",
+		"joined exports":      clean + "\uFEFF" + clean,
+		"Grafana's Value":     with("jobs", "Value"),
+		"Grafana's query":     with("jobs", `"sum(up{a=""b"",c=""d""})"`),
+		"another language":    with("time", "Zeit"),
+		"unnamed time":        with("time", ""),
+		"unsorted":            "note,jobs,timestamp\nc,7,1772442120\na,1234.5,1772442000000\nb,,1772442060.000\n",
+		"date and time":       with("time", "Date,Time", "T", ",", "Z", ""),
+		"one value a row":     with("Z,7\n", "Z,\n2026-03-02T10:02:00+01:00,7\n"),
 	}
 }
 
@@ -105,7 +113,7 @@ func TestTimes(t *testing.T) {
 		"2026-02-30":              "is not a time",
 		"2026-03-02 09:00:00 CST": "is not a time",
 		"09:00":                   "is not a time",
-		"1.77244E+12":             "is not a time",
+		"1.77244E+12":             "has lost digits",
 		"46083.375":               "day number",
 		"20260302":                "day number or a date",
 		"20260302090000":          "in the year 2612",
@@ -121,6 +129,24 @@ func TestTimes(t *testing.T) {
 	}
 }
 
+func TestAZoneInTheHeader(t *testing.T) {
+	berlin, err := time.LoadLocation("Europe/Berlin")
+	require.NoError(t, err)
+	for file, zone := range map[string]*time.Location{
+		"Time (UTC),jobs\n2026-03-02 09:00,1":       berlin,
+		"time_utc,jobs\n2026-03-02 09:00,1":         berlin,
+		"Date,Time (GMT),jobs\n2026-03-02,09:00,1":  berlin,
+		"Time (CET),jobs\n2026-03-02 10:00,1":       berlin,
+		"Time (UTC+1),jobs\n2026-03-02 10:00,1":     berlin,
+		"Time (CET),jobs\n2026-03-02 10:00+01:00,1": nil,
+		"Time (START),jobs\n2026-03-02 09:00,1":     nil,
+	} {
+		got, err := read(file, timetable.Format{Location: zone})
+		assert.NoError(t, err, file)
+		assert.Equal(t, "2026-03-02T09:00:00Z=1", got, file)
+	}
+}
+
 func TestTheRestOfTheFileSettlesADoubtfulNumber(t *testing.T) {
 	for _, test := range []struct {
 		rows    string
@@ -129,6 +155,9 @@ func TestTheRestOfTheFileSettlesADoubtfulNumber(t *testing.T) {
 	}{
 		{"0,1.234", 0, 1.234},
 		{"0;1,234", 0, 1.234},
+		{"0;1,234\n1;20\n2;1500", 0, 1.234},
+		{"0;1,234\n1;950\n2;2,5", 0, 1.234},
+		{"0,1.234\n1,950", 0, 1.234},
 		{"0;1.234\n1;0.125", 0, 1.234},
 		{"0;1.234\n1;2,5", 0, 1234},
 		{"0;1.234\n1;1.234.567", 0, 1234},
@@ -146,25 +175,34 @@ func TestTheRestOfTheFileSettlesADoubtfulNumber(t *testing.T) {
 
 func TestErrorsNameTheLineAndTheWayOut(t *testing.T) {
 	for file, want := range map[string]string{
-		"":                                   "the file is empty",
-		"PK\x03\x04\x00":                     "not text",
-		"0,1\n60,2\n":                        `line 1: .*no header.*"time,jobs"`,
-		"time,jobs\n":                        "line 1: there are no rows",
-		"jobs\n1\n":                          "line 1: there is no column of times",
-		"Title\n\ntime,queue\n0,1\n":         `line 3: there is no column "jobs".*"queue".*--column jobs=HEADER`,
-		"time,Value #A,Value #B\n0,1,2\n":    `line 1: there is no column "jobs"`,
-		"time,replicas\n0,1\n":               `line 1: there is no column "jobs"`,
-		"time,Jobs,JOBS\n0,1,2\n":            "line 1: columns 2 and 3 are both",
-		"sep=,\ntime,jobs\n\n03/04/2026,1":   `line 4: the date "03/04/2026" is ambiguous.*--date-order`,
-		"time,jobs\n60,1\n0,5\n60,2\n":       "line 4: .* is 2 .* line 2 has 1 .*remove one row",
-		"time,jobs\n0,1,5\n":                 "line 2: there are 3 cells.*quotes",
-		"time,jobs\n0,1.2 K\n":               `line 2: column "jobs": "1.2 K" is not a number.*Formatted data`,
-		"time,jobs\n0,1e999\n":               "line 2: .*too large",
-		"time,jobs\n,1\n":                    "line 2: the time is empty",
-		"time,jobs\n0,1\n60,\"2\n120,3\n":    "line 3: .*close the quotes",
-		"time;jobs\n0;950\n60;1.234\n":       "line 3: a number could be 1.234 or 1234.*--decimal",
-		"time,jobs\n0,950\n60,\"1,234\"\n":   "line 3: a number could be 1.234 or 1234.*--decimal",
-		"time,jobs,\"a\nb\"\n0,1\n60,oops\n": "line 4: ",
+		"":                                    "the file is empty",
+		"PK\x03\x04\x00":                      "not text",
+		"0,1\n60,2\n":                         `line 1: .*no header.*"time,jobs"`,
+		"time,jobs\n":                         "line 1: there are no rows",
+		"jobs\n1\n":                           "line 1: there is no column of times",
+		"Title\n\ntime,queue\n0,1\n":          `line 3: there is no column "jobs".*"queue".*--column jobs=HEADER`,
+		"time,Value #A,Value #B\n0,1,2\n":     `line 1: there is no column "jobs"`,
+		"time,replicas\n0,1\n":                `line 1: there is no column "jobs"`,
+		"time,Jobs,JOBS\n0,1,2\n":             "line 1: columns 2 and 3 are both",
+		"sep=,\ntime,jobs\n\n03/04/2026,1":    `line 4: the date "03/04/2026" is ambiguous.*--date-order`,
+		"time,jobs\n60,1\n0,5\n60,2\n":        "line 4: .* is 2 .* line 2 has 1 .*remove one row",
+		"time,jobs\n0,1,5\n":                  "line 2: there are 3 cells.*quotes",
+		"time,jobs\n0,1.2 K\n":                `line 2: column "jobs": "1.2 K" is not a number.*Formatted data`,
+		"time,jobs\n0,1e999\n":                "line 2: .*too large",
+		"time,jobs\n,1\n":                     "line 2: the time is empty",
+		"time,jobs\n0,1\n60,\"2\n120,3\n":     "line 3: .*close the quotes",
+		"time;jobs\n0;950\n60;1.234\n":        "line 3: a number could be 1.234 or 1234.*--decimal",
+		"time,jobs\n0,950\n60,\"1,234\"\n":    "line 3: a number could be 1.234 or 1234.*--decimal",
+		"Time;jobs\n0;950\n60;1,300\n":        "line 3: a number could be 1.3 or 1300.*--decimal",
+		"time\tjobs\n0\t950\n60\t1.300\n":     "line 3: a number could be 1.3 or 1300.*--decimal",
+		"time,latency(ms)\n0,1\n":             `line 1: there is no column "jobs"`,
+		"hour,jobs\n0,1\n1,2\n":               `line 2: column "hour" counts from 0.*seconds`,
+		"time (ms),jobs\n0,1\n15000,2\n":      `line 2: column "time \(ms\)" counts from 0`,
+		"date,time,jobs\n2026-03-02,9,1\n":    `line 2: "2026-03-02 9" is not a time`,
+		"Time,x,Time,jobs\n0,1,60,2\n":        "line 2: columns 1 and 3 have different times.*joined by time",
+		"Time 1,x,Time 2,jobs\n0,1,60,2\n":    "line 2: columns 1 and 3 have different times",
+		"Time (CET),jobs\n2026-03-02 09:00,1": "line 2: .*CET.*--timezone",
+		"time,jobs,\"a\nb\"\n0,1\n60,oops\n":  "line 4: ",
 	} {
 		_, err := read(file, timetable.Format{})
 		if assert.Error(t, err, file) {
