@@ -73,7 +73,7 @@ func (t *Trace) Add(span backtest.Span) {
 	if len(t.points) == 0 || t.points[len(t.points)-1].state != s {
 		t.points = append(t.points, point{span.Start.Sub(t.start), s})
 	}
-	if span.Decided && d.Replicas != d.Status.Replicas {
+	if span.Decided && d.Changed() {
 		t.addChange(span.Start.Sub(t.start), d)
 	}
 }

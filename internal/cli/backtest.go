@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/trimtab-go/trimtab/internal/backtestview"
+	"github.com/trimtab-go/trimtab/scaler"
 	"github.com/trimtab-go/trimtab/scaler/backtest"
 )
 
@@ -109,16 +111,36 @@ func (p *policy) replay(cmd *cobra.Command, f *backtestFlags) (backtestview.Resu
 		return result, err
 	}
 
-	result.Warnings = p.warnings
+	result.Warnings = slices.Concat(p.warnings, p.fractionWarnings())
 	fix := "give --replicas-query"
 	if f.csv != "" {
 		fix = `add a "replicas" column`
 	}
 	for _, name := range result.Summary.AsRecorded {
 		result.Warnings = append(result.Warnings, fmt.Sprintf(
-			"%q depends on how many replicas were running, but is replayed as recorded, so scaling does not change it and the count may run away: %s", name, fix))
+			"%q depends on how many replicas were running, but is replayed as recorded, so scaling does not change it and the count and the shortfall may run away: %s", name, fix))
 	}
 	return result, nil
+}
+
+// fractionWarnings catch 0.45 for 45%, which is what the usual query gives, and
+// would pass for a workload with nothing to do. Use can be above the request.
+func (p *policy) fractionWarnings() (warnings []string) {
+	for _, t := range p.Config.Triggers {
+		if t.Target.Type() != scaler.TargetUtilization {
+			continue
+		}
+		var highest float64
+		for _, s := range p.history.Triggers[t.Name].Samples {
+			if s.Value > highest {
+				highest = s.Value
+			}
+		}
+		if 0 < highest && highest < 2 {
+			warnings = append(warnings, fmt.Sprintf("%q is read as a percentage, and is never above %.3g%%: if it is a fraction, multiply it by 100", t.Name, highest))
+		}
+	}
+	return warnings
 }
 
 // describe lists the triggers for the page.

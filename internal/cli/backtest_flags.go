@@ -129,16 +129,19 @@ func (f *backtestFlags) checkPeriod() (err error) {
 }
 
 func (f *backtestFlags) parseTime(text string) (time.Time, error) {
-	var ago longDuration
+	var offset longDuration
 	switch relative := strings.TrimPrefix(text, "now"); {
 	case text == "":
 		return time.Time{}, nil
 	case relative == "":
 		return f.now, nil
 	case strings.HasPrefix(relative, "-"):
-		err := ago.Set(relative[1:])
-		return f.now.Add(-time.Duration(ago)), err
-	case text != "0" && ago.Set(text) == nil:
+		err := offset.Set(relative[1:])
+		return f.now.Add(-time.Duration(offset)), err
+	case strings.HasPrefix(relative, "+"): // a schedule needs no history
+		err := offset.Set(relative[1:])
+		return f.now.Add(time.Duration(offset)), err
+	case text != "0" && offset.Set(text) == nil:
 		return time.Time{}, fmt.Errorf("write -%s for that long ago", text)
 	}
 	return timetable.ParseTime(text, f.format)
@@ -156,6 +159,9 @@ func (f *backtestFlags) checkHTML(inputs []string) error {
 		return fmt.Errorf("--html: %w", err)
 	}
 	out, _ := os.Stat(f.html) // nil, for a new file, is the same as no other
+	if out != nil && out.IsDir() {
+		return fmt.Errorf("--html needs a file, and %s is a folder", f.html)
+	}
 	for _, path := range inputs {
 		if in, err := os.Stat(path); err == nil && os.SameFile(in, out) {
 			return fmt.Errorf("--html would overwrite %s: name another file", path)

@@ -27,7 +27,7 @@ func readHistories(cmd *cobra.Command, policies []*policy, f *backtestFlags) (so
 		configs[i] = p.Config
 	}
 	h, err := history.ReadCSV(content, history.CSVOptions{
-		Location: f.zone, Step: f.step, Columns: f.columns, Decimal: f.format.Decimal, DateOrder: f.format.DateOrder,
+		Location: f.zone, Step: f.step, Columns: f.columns, Decimal: f.format.Decimal, DateOrder: history.DateOrder(f.format.DateOrder),
 	}, configs...)
 	if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
 		return "", unreadable

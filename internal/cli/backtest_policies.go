@@ -21,15 +21,9 @@ import (
 // A policy is one object to backtest.
 type policy struct {
 	*manifest.Object
-	label       string
-	metricTypes map[triggerKey]scaler.TargetType
-	history     backtest.History
-	warnings    []string
-}
-
-type triggerKey struct {
-	object manifest.Ref
-	name   string
+	label    string
+	history  backtest.History
+	warnings []string
 }
 
 func (p *policy) trigger(name string) manifest.Trigger {
@@ -45,7 +39,7 @@ func (p *policy) query(name string, f *backtestFlags) string {
 }
 
 func (p *policy) reportedTarget(name string, amount float64) scaler.Target {
-	if p.metricTypes[triggerKey{p.Ref, name}] == scaler.TargetValue {
+	if p.trigger(name).MetricType == scaler.TargetValue {
 		return scaler.Value(amount)
 	}
 	return scaler.AverageValue(amount)
@@ -92,7 +86,7 @@ func loadPolicies(cmd *cobra.Command, paths []string) (policies []*policy, relea
 		for _, f := range append([]*keptFile{file}, supporting...) {
 			files = append(files, manifest.File{Name: f.name, Content: bytes.NewReader(f.content.Bytes())})
 		}
-		result, metricTypes := l.load(files...)
+		result := l.load(files...)
 		for _, problem := range result.Problems {
 			// A missing Secret matters only to a trigger that is asked for its history.
 			if text := problem.Error(); !printed[text] && (problem.Severity == manifest.SeverityError || !errors.Is(problem, manifest.ErrNotFound)) {
@@ -105,7 +99,7 @@ func loadPolicies(cmd *cobra.Command, paths []string) (policies []*policy, relea
 		}
 		for _, o := range result.Objects {
 			if o.Scales() {
-				policies = append(policies, &policy{Object: o, metricTypes: metricTypes})
+				policies = append(policies, &policy{Object: o})
 			}
 		}
 	}
@@ -119,7 +113,7 @@ func (l *policyLoader) survey(path string) (file *keptFile, scales bool, err err
 	name, content, done := openInput(l.cmd, path)
 	defer done()
 	file = &keptFile{name: name}
-	result, _ := l.load(manifest.File{Name: name, Content: io.TeeReader(content, &file.content)})
+	result := l.load(manifest.File{Name: name, Content: io.TeeReader(content, &file.content)})
 	for _, p := range result.Problems {
 		if unreadable, ok := errors.AsType[*fs.PathError](p.Err); ok && p.Line == 0 {
 			return nil, false, unreadable
@@ -137,20 +131,11 @@ func openInput(cmd *cobra.Command, path string) (name string, content io.Reader,
 	return path, file, file.close
 }
 
-// load also returns each trigger's metricType, which an external trigger keeps
-// to itself until its server answers.
-func (l *policyLoader) load(files ...manifest.File) (*manifest.Result, map[triggerKey]scaler.TargetType) {
-	metricTypes := make(map[triggerKey]scaler.TargetType)
-	loader := manifest.Loader{Types: manifest.Registry{}, AllowUnresolved: true}
-	for name, build := range l.types {
-		loader.Types[name] = func(spec *manifest.TriggerSpec) scaler.Trigger {
-			metricTypes[triggerKey{spec.Object, spec.Name}] = spec.MetricType
-			return build(spec)
-		}
-	}
+func (l *policyLoader) load(files ...manifest.File) *manifest.Result {
+	loader := manifest.Loader{Types: l.types, AllowUnresolved: true}
 	result := loader.Load(l.cmd.Context(), files...)
 	l.results = append(l.results, result)
-	return result, metricTypes
+	return result
 }
 
 func (l *policyLoader) release() {

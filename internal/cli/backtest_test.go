@@ -160,6 +160,9 @@ func TestBacktestFromCSV(t *testing.T) {
 	assert.Contains(t, trimtab(t, "time,cpu\n0,90\n3600,90\n", "backtest", cpu, "--csv", "-").stderr, `replayed as recorded`)
 	assert.Equal(t, 6, backtestJSON(t, "time,cpu,replicas\n0,90%,2\n3600,90%,2\n", cpu, "--csv", "-")[0].PeakReplicas)
 
+	assert.Empty(t, backtestJSON(t, "time,cpu,replicas\n0,0.9,2\n3600,90,2\n", cpu, "--csv", "-")[0].Warnings)
+	assert.Contains(t, trimtab(t, "time,cpu,replicas\n0,0.9,2\n3600,,2\n", "backtest", cpu, "--csv", "-").stderr, "never above 0.9%")
+
 	const external = `{type: external, name: jobs, metricType: %s, metadata: {scalerAddress: "127.0.0.1:9"}}`
 	average := tempFile(t, "x.yaml", scaledObject("a", fmt.Sprintf(external, "AverageValue")))
 	value := tempFile(t, "y.yaml", scaledObject("a", fmt.Sprintf(external, "Value")))
@@ -168,9 +171,20 @@ func TestBacktestFromCSV(t *testing.T) {
 	assert.Contains(t, trimtab(t, twoHours, "backtest", average, "--csv", "-").stderr, "--target jobs=NUMBER")
 }
 
+func TestBacktestAnHTTPScaledObject(t *testing.T) {
+	const object = `{apiVersion: http.keda.sh/v1alpha1, kind: HTTPScaledObject, metadata: {name: web}, spec: {hosts: [web.example],
+		scaleTargetRef: {name: web, service: web, port: 80}, replicas: {min: 0, max: 9}, scalingMetric: {concurrency: {targetValue: 10}}}}`
+	got := backtestJSON(t, object, "-", "--csv", tempFile(t, "h.csv", "time,http\n0,30\n3600,0\n"))
+	assert.InDelta(t, 3*(3600+285)/3600.0, got[0].ReplicaHours, 1e-6)
+	assert.Equal(t, 3600-285.0, got[0].AsleepSeconds)
+}
+
 func TestBacktestASchedule(t *testing.T) {
-	got := backtestJSON(t, scaledObject("a", officeHours, "cooldownPeriod: 0"), "-", "--from", "now-1w")
-	assert.InDelta(t, 7*8*3, got[0].ReplicaHours, 1e-6)
+	// Whole days hold the same hours of the window, whenever they begin.
+	for period, days := range map[string]float64{"": 1, "--from now-1w": 7, "--from now --to +2d": 2, "--from now+1d --to now+4d": 3} {
+		got := backtestJSON(t, scaledObject("a", officeHours, "cooldownPeriod: 0"), append(strings.Fields(period), "-")...)
+		assert.InDelta(t, days*8*3, got[0].ReplicaHours, 1e-6, period)
+	}
 }
 
 func TestBacktestRefusals(t *testing.T) {
@@ -188,6 +202,7 @@ func TestBacktestRefusals(t *testing.T) {
 			`did you mean "jobs"`:  {policy, "--csv", csv, "--column", "job=x"},
 			"would overwrite":      {policy, "--csv", csv, "--html", csv},
 			"--html: ":             {policy, "--csv", csv, "--html", filepath.Join(t.TempDir(), "no", "page.html")},
+			"is a folder":          {policy, "--csv", csv, "--html", t.TempDir()},
 			"--timezone must":      {policy, "--timezone", "Mars/Olympus"},
 			"--step must":          {policy, "--step", "0s"},
 			"not a length of time": {policy, "--startup", "-5s"},

@@ -12,8 +12,11 @@ package history
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/trimtab-go/trimtab/internal/timetable"
@@ -25,7 +28,9 @@ import (
 // replicasColumn holds [backtest.History.Replicas], unless a trigger has that name.
 const replicasColumn = "replicas"
 
-// CSVOptions settle what a file leaves open. Most files need none.
+// CSVOptions settle what a file leaves open. Most files need none. Errors call
+// them by the flags of trimtab backtest: --timezone, --column, --decimal and
+// --date-order.
 type CSVOptions struct {
 	// Location is the zone of times that name none. The default is UTC.
 	Location *time.Location
@@ -36,9 +41,18 @@ type CSVOptions struct {
 	Columns map[string]string
 	// Decimal is the decimal mark, '.' or ','. By default the file must show it.
 	Decimal rune
-	// DateOrder is "dmy" or "mdy", for dates such as 03/04/2026.
-	DateOrder string
+	// DateOrder is needed for dates such as 03/04/2026.
+	DateOrder DateOrder
 }
+
+// A DateOrder says how to read a date that ends in its year.
+type DateOrder string
+
+// The date orders. With none, a date that could be either is an error.
+const (
+	DayFirst   DateOrder = "dmy"
+	MonthFirst DateOrder = "mdy"
+)
 
 // ReadCSV reads the history that the configs need: a column of times, one
 // column named after each trigger, and perhaps one named "replicas".
@@ -47,23 +61,11 @@ type CSVOptions struct {
 // the error for an ambiguous file names the line and the way out.
 // docs/backtest.md lists the forms. The limits are 1 GiB and ten million rows.
 func ReadCSV(r io.Reader, opts CSVOptions, configs ...scaler.Config) (backtest.History, error) {
-	var columns []timetable.Column
-	index := make(map[string]int)
-	for _, c := range configs {
-		for _, t := range backtest.Needs(c) {
-			if _, seen := index[t.Name]; !seen {
-				index[t.Name] = len(columns)
-				columns = append(columns, timetable.Column{
-					Name: t.Name, Header: opts.Columns[t.Name], Percent: t.Target.Type() == scaler.TargetUtilization,
-				})
-			}
-		}
+	columns, triggers, err := wantedColumns(opts.Columns, configs)
+	if err != nil {
+		return backtest.History{}, err
 	}
-	_, taken := index[replicasColumn]
-	if header := opts.Columns[replicasColumn]; !taken {
-		columns = append(columns, timetable.Column{Name: replicasColumn, Header: header, Optional: header == ""})
-	}
-	table, err := timetable.Read(r, columns, timetable.Format{Location: opts.Location, Decimal: opts.Decimal, DateOrder: opts.DateOrder})
+	table, err := timetable.Read(r, columns, timetable.Format{Location: opts.Location, Decimal: opts.Decimal, DateOrder: string(opts.DateOrder)})
 	if err != nil {
 		return backtest.History{}, err
 	}
@@ -76,18 +78,45 @@ func ReadCSV(r io.Reader, opts CSVOptions, configs ...scaler.Config) (backtest.H
 		return s
 	}
 	h := backtest.History{Triggers: make(map[string]backtest.Series)}
-	for name, i := range index {
-		h.Triggers[name] = series(table.Values[i])
+	for i, c := range columns[:triggers] {
+		h.Triggers[c.Name] = series(table.Values[i])
 	}
-	if !taken {
-		h.Replicas = series(table.Values[len(columns)-1])
+	if len(columns) > triggers {
+		h.Replicas = series(table.Values[triggers])
 	}
-	if len(index) == 0 {
+	if triggers == 0 {
 		// A policy of schedules alone takes only its period from the file.
 		times := backtest.History{Triggers: map[string]backtest.Series{"time": series(make([]float64, table.Len()))}}
 		h.Start, h.End, err = times.Bounds()
 	}
 	return h, err
+}
+
+// wantedColumns returns so many columns for triggers, and then that of the replicas.
+func wantedColumns(headers map[string]string, configs []scaler.Config) (columns []timetable.Column, triggers int, err error) {
+	find := func(name string) int {
+		return slices.IndexFunc(columns, func(c timetable.Column) bool { return c.Name == name })
+	}
+	for _, c := range configs {
+		for _, t := range backtest.Needs(c) {
+			percent := t.Target.Type() == scaler.TargetUtilization
+			if i := find(t.Name); i >= 0 {
+				columns[i].Percent = columns[i].Percent && percent
+			} else {
+				columns = append(columns, timetable.Column{Name: t.Name, Header: headers[t.Name], Percent: percent})
+			}
+		}
+	}
+	triggers = len(columns)
+	if header := headers[replicasColumn]; find(replicasColumn) < 0 {
+		columns = append(columns, timetable.Column{Name: replicasColumn, Header: header, Optional: header == ""})
+	}
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		if find(name) < 0 {
+			return nil, 0, fmt.Errorf("a column is given for %q, but no trigger of that name reads a history", name)
+		}
+	}
+	return columns, triggers, nil
 }
 
 // Query returns what the trigger q would have read at each step from r.Start up

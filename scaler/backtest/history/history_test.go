@@ -52,6 +52,11 @@ func TestReadCSVFindsTheColumnsOfEveryConfig(t *testing.T) {
 
 	_, err = history.ReadCSV(strings.NewReader(file), history.CSVOptions{}, reading("cpu", scaler.Value(0.5)))
 	assert.ErrorContains(t, err, `"45%" is not a number`, "it could be 45 or 0.45")
+	_, err = history.ReadCSV(strings.NewReader(file), history.CSVOptions{}, cpu, reading("cpu", scaler.AverageValue(0.5)))
+	assert.ErrorContains(t, err, `"45%" is not a number`, "the second config would read 45 cores")
+
+	_, err = history.ReadCSV(strings.NewReader(file), history.CSVOptions{Columns: map[string]string{"job": "pods"}}, jobs)
+	assert.ErrorContains(t, err, `"job"`, "a mistyped name would leave the wrong column in use")
 }
 
 func TestQueryFillsEachStepAsTheLiveTriggerWouldReadIt(t *testing.T) {
