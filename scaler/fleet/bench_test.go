@@ -27,7 +27,7 @@ import (
 	"github.com/trimtab-go/trimtab/trigger/prometheus"
 )
 
-// These benchmarks run on the real clock, once each, whatever -benchtime says.
+// These benchmarks run on the real clock and ignore b.N, so leave -benchtime alone.
 // They measure from the end of the first interval, when everyone has started.
 var measureFor = flag.Duration("measure", 45*time.Second, "how long each benchmark measures, after one interval to start")
 
@@ -92,13 +92,13 @@ func (s *stopwatch) wrap(inner scaler.Scaler) scaler.Scaler {
 	})
 }
 
-func (s *stopwatch) p99Milliseconds() float64 {
+func (s *stopwatch) milliseconds(percentile int) float64 {
 	late := make([]int64, s.polls.Load())
 	for i := range late {
 		late[i] = s.late[i].Load()
 	}
 	slices.Sort(late)
-	return float64(late[len(late)*99/100]) / 1e6
+	return float64(late[len(late)*percentile/100]) / 1e6
 }
 
 type trial struct {
@@ -113,7 +113,7 @@ type trial struct {
 	edge   func()
 }
 
-type figures struct{ heap, cpu, p99Late, pollsEach float64 }
+type figures struct{ heap, cpu, p50Late, p90Late, p99Late, pollsEach float64 }
 
 // liveBytes is the heap that was reachable when a collection began, and the
 // goroutines' stacks. What is allocated during a collection survives it, garbage
@@ -168,7 +168,9 @@ func (t trial) measure(b *testing.B) figures {
 	return figures{
 		heap:      (liveBytes() - before) / members,
 		cpu:       float64(cpu.Microseconds()) / members / intervals,
-		p99Late:   watch.p99Milliseconds(),
+		p50Late:   watch.milliseconds(50),
+		p90Late:   watch.milliseconds(90),
+		p99Late:   watch.milliseconds(99),
 		pollsEach: float64(watch.polls.Load()) / float64(healthy) / intervals,
 	}
 }
@@ -177,6 +179,8 @@ func (f figures) report(b *testing.B) figures {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(f.heap, "heapB/autoscaler")
 	b.ReportMetric(f.cpu, "cpu-us/evaluation")
+	b.ReportMetric(f.p50Late, "p50-late-ms")
+	b.ReportMetric(f.p90Late, "p90-late-ms")
 	b.ReportMetric(f.p99Late, "p99-late-ms")
 	b.ReportMetric(f.pollsEach, "polls/autoscaler/interval")
 	return f
@@ -210,7 +214,8 @@ func BenchmarkGrowth(b *testing.B) {
 }
 
 // BenchmarkHungBackend puts a tenth of the fleet on a backend that never
-// answers, and times the others.
+// answers, and times the others. Their p99 falls within garbage collections,
+// which vary from run to run, so compare the lower percentiles too.
 func BenchmarkHungBackend(b *testing.B) {
 	var healthy figures
 	b.Run("none", func(b *testing.B) { healthy = trial{members: 100_000, run: asFleet}.measure(b).report(b) })
