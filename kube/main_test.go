@@ -4,8 +4,10 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-go/trimtab/kube"
 	"github.com/trimtab-go/trimtab/kube/internal/kubetest"
@@ -31,7 +33,19 @@ func connectWith(t *testing.T, ns *kubetest.Namespace, credentials *rest.Config,
 	c, err := kube.NewCluster(t.Context(), m)
 	require.NoError(t, err)
 	kubetest.Run(t, m)
+	// A cache may begin from a moment before the test's last write.
+	kubetest.Await(t, "the pods in the cache", podVersions(t, ns, ns.Client), func() map[string]string { return podVersions(t, ns, m.GetCache()) })
 	return c
+}
+
+func podVersions(t *testing.T, ns *kubetest.Namespace, from client.Reader) map[string]string {
+	var pods corev1.PodList
+	require.NoError(t, from.List(t.Context(), &pods, client.InNamespace(ns.Name)))
+	versions := map[string]string{}
+	for _, pod := range pods.Items {
+		versions[pod.Name] = pod.ResourceVersion
+	}
+	return versions
 }
 
 // account returns credentials that may watch the namespace's pods, and do there

@@ -93,7 +93,7 @@ func (r *Resolver) Changed(ctx context.Context) bool {
 	fetched := maps.Clone(r.fetched)
 	r.mu.Unlock()
 	for ref, before := range fetched {
-		if before.standsAt(r.cluster.cachedVersion(ctx, kindOf(ref), keyOf(ref))) {
+		if before.standsAt(r.cluster.watches.version(ctx, kindOf(ref), keyOf(ref))) {
 			continue
 		}
 		_, now, _ := r.get(ctx, ref) // the outcome says enough
@@ -108,13 +108,6 @@ func (r *Resolver) Changed(ctx context.Context) bool {
 		r.mu.Unlock()
 	}
 	return false
-}
-
-// Used reports whether anything was fetched. If not, Changed is never true.
-func (r *Resolver) Used() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return len(r.fetched) > 0
 }
 
 func isClusterAuthentication(ref manifest.Ref) bool {
@@ -148,7 +141,7 @@ func (r *Resolver) get(ctx context.Context, ref manifest.Ref) (_ *unstructured.U
 	if !isClusterAuthentication(ref) {
 		object, err = r.cluster.namespaced(Ref(ref))
 	}
-	cached := r.cluster.cachedVersion(ctx, kindOf(ref), keyOf(ref))
+	cached := r.cluster.watches.version(ctx, kindOf(ref), keyOf(ref))
 	if err == nil {
 		err = r.cluster.live.Get(ctx, keyOf(ref), object)
 	}
@@ -157,7 +150,7 @@ func (r *Resolver) get(ctx context.Context, ref manifest.Ref) (_ *unstructured.U
 	} else if err != nil {
 		return nil, sighting{}, err
 	}
-	r.cluster.startWatch(ctx, kindOf(ref), ref.Namespace)
+	r.cluster.watches.start(ctx, kindOf(ref), ref.Namespace)
 
 	// Only what credentials can come from. Of a workload that is its pod template.
 	content := []any{object.Object["spec"], object.Object["data"], object.Object["binaryData"]}

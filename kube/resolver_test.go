@@ -9,7 +9,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trimtab-go/trimtab/kube"
 	"github.com/trimtab-go/trimtab/kube/internal/kubetest"
@@ -74,8 +77,6 @@ spec:
 		require.Equal(t, want, got)
 	}
 	load()
-	assert.True(t, r.Used())
-	assert.False(t, c.Resolver(ns.Name, "").Used())
 
 	ns.Patch("Deployment", "web", "spec: {replicas: 5}")
 	ns.Patch("Secret", "login", "metadata: {labels: {team: a}}")
@@ -120,6 +121,43 @@ func TestResolverSeesASecretComeAndGoWithoutAWatch(t *testing.T) {
 	cancel()
 	assert.False(t, r.Changed(unreachable), "not being able to look is no change")
 	assert.True(t, r.Changed(t.Context()))
+}
+
+func TestPermissionInOneNamespaceLeavesAWiderCacheWorking(t *testing.T) {
+	ns := namespace(t)
+	ns.Create("apiVersion: v1\nkind: Secret\nmetadata: {name: login}")
+	credentials := account(t, ns, `{apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}`)
+	requests := countRequests(credentials)
+	m := ns.Manager(credentials, cache.Options{
+		DefaultNamespaces: map[string]cache.Config{"default": {}},
+		ByObject:          map[client.Object]cache.ByObject{&corev1.Pod{}: {Namespaces: map[string]cache.Config{ns.Name: {}}}},
+	})
+	watching, stopWatching := context.WithCancel(t.Context())
+	defer stopWatching()
+	c, err := kube.NewCluster(watching, m)
+	require.NoError(t, err)
+	kubetest.Run(t, m)
+
+	var r *kube.Resolver
+	fetch := func() {
+		r = c.Resolver(ns.Name, "")
+		_, err := r.Fetch(t.Context(), manifest.Ref{APIVersion: "v1", Kind: "Secret", Namespace: ns.Name, Name: "login"})
+		require.NoError(t, err)
+	}
+	fetch()
+	syncing, cancel := context.WithTimeout(t.Context(), kubetest.Patience)
+	defer cancel()
+	require.True(t, m.GetCache().WaitForCacheSync(syncing), "a readiness probe would fail for ever")
+
+	for _, token := range []string{"seen by the watch", "seen after it has ended"} {
+		if watching.Err() == nil {
+			awaitNoRequests(t, requests, func() { require.False(t, r.Changed(t.Context())) })
+		}
+		ns.Patch("Secret", "login", "stringData: {token: %s}", token)
+		kubetest.Await(t, token, true, func() bool { return r.Changed(t.Context()) })
+		fetch()
+		stopWatching()
+	}
 }
 
 func TestResolverStaysInItsNamespace(t *testing.T) {

@@ -23,7 +23,7 @@ import (
 )
 
 // ErrCountChanged is wrapped by [Workload.Scale] when someone else has changed
-// the count since the decision was made.
+// the count since the decision was made, or has replaced the object.
 var ErrCountChanged = errors.New("the count has changed since the decision")
 
 // A Ref names a namespaced object that has the scale subresource.
@@ -110,6 +110,7 @@ func (w *Workload) Scale(ctx context.Context, from, to int) error {
 	if err != nil {
 		return err
 	}
+	uid := s.uid
 	reread := s.desired != from // the caller may know better than the cache
 	return retry.OnError(retry.DefaultBackoff, apierrors.IsConflict, func() error {
 		if reread {
@@ -118,6 +119,9 @@ func (w *Workload) Scale(ctx context.Context, from, to int) error {
 			}
 		}
 		reread = true
+		if s.uid != uid {
+			return fmt.Errorf("scaling %v from %d to %d: %w: the object has been replaced", w.ref, from, to, ErrCountChanged)
+		}
 		if s.desired != from {
 			return fmt.Errorf("scaling %v from %d to %d: %w: it is %d", w.ref, from, to, ErrCountChanged, s.desired)
 		}
@@ -136,7 +140,7 @@ func (w *Workload) current(ctx context.Context) (scale, error) {
 	s, err := w.read(ctx)
 	if err == nil {
 		// Only now, so that a kind with no scale subresource is never watched.
-		w.cluster.startWatch(ctx, w.ref.GroupVersionKind(), w.ref.Namespace)
+		w.cluster.watches.start(ctx, w.ref.GroupVersionKind(), w.ref.Namespace)
 	}
 	return s, err
 }
@@ -213,7 +217,7 @@ func parseScale(body *unstructured.Unstructured, cachedBefore string) (scale, er
 }
 
 func (w *Workload) cachedVersion(ctx context.Context) string {
-	return w.cluster.cachedVersion(ctx, w.ref.GroupVersionKind(), w.ref.key())
+	return w.cluster.watches.version(ctx, w.ref.GroupVersionKind(), w.ref.key())
 }
 
 // namespaced returns an empty object with the identity of ref. It refuses a

@@ -59,9 +59,14 @@ func awaitNoRequests(t *testing.T, requests *atomic.Int32, use func()) {
 	})
 }
 
+// countRequests leaves out watches, which informers open in their own time.
 func countRequests(credentials *rest.Config) *atomic.Int32 {
 	var requests atomic.Int32
-	beforeRequests(credentials, func(*http.Request) { requests.Add(1) })
+	beforeRequests(credentials, func(r *http.Request) {
+		if !r.URL.Query().Has("watch") {
+			requests.Add(1)
+		}
+	})
 	return &requests
 }
 
@@ -169,6 +174,26 @@ func TestWorkloadConflicts(t *testing.T) {
 
 	require.ErrorIs(t, w.Scale(t.Context(), 4, 5), kube.ErrCountChanged)
 	assert.Equal(t, 9, ns.Replicas("web"))
+}
+
+func TestWorkloadDoesNotRetryOnASuccessor(t *testing.T) {
+	ns := namespace(t)
+	ns.Deployment("web", 3)
+	credentials := ns.Controller(t)
+	replace := sync.OnceFunc(func() {
+		ns.Delete("Deployment", "web")
+		ns.Deployment("web", 3)
+	})
+	beforeRequests(credentials, func(r *http.Request) {
+		if r.Method == http.MethodPut {
+			replace()
+		}
+	})
+	w := connect(t, ns, credentials).Workload(kube.Ref{Namespace: ns.Name, Name: "web"})
+
+	require.ErrorIs(t, w.Scale(t.Context(), 3, 1), kube.ErrCountChanged)
+	assert.Equal(t, 3, ns.Replicas("web"))
+	assert.NoError(t, w.Scale(t.Context(), 3, 1), "a new decision applies to it")
 }
 
 func TestWorkloadIsNeverBehindItsOwnWrite(t *testing.T) {

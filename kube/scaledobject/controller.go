@@ -110,7 +110,8 @@ const (
 )
 
 // New adds a controller to m, which must not have been started. The controller
-// runs while m is the leader, and releases what it holds when m stops.
+// runs while m is the leader, and releases what it holds when m stops. ctx should
+// last as long as m; see [kube.NewCluster].
 func New(ctx context.Context, m manager.Manager, options Options) (_ *Controller, err error) {
 	c := &Controller{
 		options: options, grace: ptr.Deref(options.RestoreAfter, 5*time.Minute), cluster: options.Cluster,

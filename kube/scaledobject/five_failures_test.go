@@ -187,11 +187,14 @@ func testFallback(t *testing.T) {
 	prometheus.Kill()
 	ns.AwaitCondition("worker", "Fallback", "True/FallbackExists")
 	ns.AwaitReplicas("worker", 12)
-	c.awaitDecisions("worker", 3)
+	kubetest.Await(t, "eight failed polls", true, func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		return len(afterFailures) >= 8
+	})
 
 	mu.Lock()
 	defer mu.Unlock()
-	require.Greater(t, len(afterFailures), 5)
 	assert.Equal(t, []int{4, 4, 4, 4, 12, 12}, afterFailures[:6])
 	assert.Equal(t, []int{4, 12}, history())
 }

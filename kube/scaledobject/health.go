@@ -49,7 +49,9 @@ func triggerProblem(d scaler.Decision, matter bool) problem {
 	}
 	var names, messages []string
 	for _, t := range d.Triggers {
-		if t.Err != nil && !errors.Is(t.Err, scaler.ErrStarting) {
+		// A trigger also has an error while its first poll is under way.
+		failed := t.Failures > 0 || t.Basis == scaler.BasisFallback
+		if failed && t.Err != nil && !errors.Is(t.Err, scaler.ErrStarting) {
 			names, messages = append(names, t.Name), append(messages, t.Name+": "+t.Err.Error())
 		}
 	}
@@ -63,6 +65,31 @@ type healthTracker struct {
 	// the Active condition at every poll.
 	activeFor   time.Duration
 	activeUntil time.Time
+	// wasActive carries that over from the status that another process wrote.
+	wasActive bool
+
+	// A trigger that fails again before shakyUntil has relapsed.
+	shakyUntil time.Time
+	relapsed   bool
+}
+
+// settleTime is how long a trigger that has relapsed must work to count as well.
+// Without it, a backend that drops every other request would cost a status write
+// for each poll.
+const settleTime = 2 * time.Minute
+
+func (h *healthTracker) observeBlindness(d scaler.Decision) {
+	now, shaky := triggerProblem(d, d.Blind), d.At.Before(h.shakyUntil)
+	switch {
+	case now.exists():
+		if !h.blind.exists() {
+			h.relapsed = shaky
+		}
+		h.shakyUntil = d.At.Add(settleTime)
+	case h.relapsed && shaky && !d.Fallback && !d.Paused:
+		return
+	}
+	h.blind.update(now)
 }
 
 func (h *healthTracker) observe(e fleet.Event) {
@@ -81,15 +108,16 @@ func (h *healthTracker) observe(e fleet.Event) {
 		switch {
 		case d.Asleep || d.Paused:
 			h.activeUntil = time.Time{}
-		case d.Active:
+		case d.Active || h.wasActive:
 			h.activeUntil = d.At.Add(h.activeFor)
 		}
+		h.wasActive = false
 		h.decided, h.paused, h.active = true, d.Paused, d.Active || d.At.Before(h.activeUntil)
 		h.unreadable = problem{}
 		if !d.Changed() {
 			h.unwritable = problem{}
 		}
-		h.blind.update(triggerProblem(d, d.Blind))
+		h.observeBlindness(d)
 		h.fallback.update(triggerProblem(d, d.Fallback))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"maps"
 	"strings"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -19,9 +20,20 @@ import (
 // An attempt is the latest try at loading an object.
 type attempt struct {
 	digest   [sha256.Size]byte
-	resolver *kube.Resolver
+	resolver *resolver
 	err      error
 	warnings []string
+}
+
+// A resolver notes whether it was used, since only then is there anything to recheck.
+type resolver struct {
+	*kube.Resolver
+	used atomic.Bool
+}
+
+func (r *resolver) Fetch(ctx context.Context, ref manifest.Ref) ([]byte, error) {
+	r.used.Store(true)
+	return r.Resolver.Fetch(ctx, ref)
 }
 
 // loaded is a valid configuration, and the spec that it came from.
@@ -46,7 +58,7 @@ func (c *Controller) reload(ctx context.Context, so *unstructured.Unstructured, 
 		return nil, nil
 	}
 
-	o.attempt = attempt{digest: digest, resolver: c.cluster.Resolver(so.GetNamespace(), c.options.ClusterAuthNamespace)}
+	o.attempt = attempt{digest: digest, resolver: &resolver{Resolver: c.cluster.Resolver(so.GetNamespace(), c.options.ClusterAuthNamespace)}}
 	result := c.load(ctx, o.attempt.resolver, text)
 	var problems []string
 	for _, p := range result.Problems {
@@ -78,7 +90,7 @@ func (c *Controller) reload(ctx context.Context, so *unstructured.Unstructured, 
 	return nil, nil
 }
 
-func (c *Controller) load(ctx context.Context, resolver *kube.Resolver, text []byte) *manifest.Result {
+func (c *Controller) load(ctx context.Context, resolver manifest.Resolver, text []byte) *manifest.Result {
 	loader := manifest.Loader{
 		Types: c.types, Resolver: resolver, ClusterAuthNamespace: c.options.ClusterAuthNamespace,
 		// A missing Secret then makes one trigger unknown, which holds the count

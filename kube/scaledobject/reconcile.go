@@ -5,6 +5,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
@@ -45,7 +46,7 @@ func (c *Controller) reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	c.writeEvents(ctx, o)
 
-	if err == nil && o.attempt.resolver != nil && o.attempt.resolver.Used() {
+	if err == nil && o.attempt.resolver != nil && o.attempt.resolver.used.Load() {
 		result.RequeueAfter = c.options.RecheckInterval
 	}
 	return result, err
@@ -79,6 +80,7 @@ func (c *Controller) track(ctx context.Context, key client.ObjectKey, so *unstru
 
 	if o == nil {
 		o = &object{key: key, uid: so.GetUID(), target: target, workload: c.cluster.Workload(target), retargeted: retargeted}
+		o.tracker.wasActive = meta.IsStatusConditionTrue(statusOf(so).Conditions, conditionActive)
 		c.mu.Lock()
 		c.objects[key.String()] = o
 		c.mu.Unlock()
@@ -175,6 +177,7 @@ func (c *Controller) set(o *object, l *loaded) error {
 	// passes off an older one's as this generation's.
 	o.mu.Lock()
 	o.tracker.health, o.tracker.activeFor = health{}, ptr.Deref(l.Config.Cooldown, defaultCooldown)
+	o.tracker.shakyUntil = time.Time{} // the edit may be the cure
 	o.mu.Unlock()
 	err := c.fleet.Set(o.key.String(), fleet.Member{Config: l.Config, Workload: o.workload, DryRun: o.standing.role.reportsOnly()})
 	if err == nil {

@@ -89,7 +89,7 @@ func TestASteadyWorkloadCostsNoRequests(t *testing.T) {
 	assert.Len(t, c.requests(kubetest.Request.IsWrite), 3, "a status for each object, and one Event")
 
 	c.stop()
-	polls.Store(0)
+	polls.Store(2) // so the first poll finds the queue empty
 	c = start(t, ns, scaledobject.Options{})
 	c.awaitDecisions("web", 3)
 	assert.Empty(t, c.requests(kubetest.Request.IsWrite), "after a restart")
@@ -174,7 +174,8 @@ func TestABadEditLeavesTheLastConfigurationRunning(t *testing.T) {
 	create(ns, "web", fixedSpec(3))
 	ns.AwaitReplicas("web", 3)
 
-	ns.Patch("ScaledObject", "web", "spec: {maxReplicaCount: -1}")
+	// Spelling out the defaults does not make it another target.
+	ns.Patch("ScaledObject", "web", "spec: {maxReplicaCount: -1, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment}}")
 	assert.Contains(t, ns.AwaitCondition("web", "Ready", "False/Invalid"), "stays in force")
 	ns.Patch("Deployment", "web", "spec: {replicas: 1}")
 	ns.AwaitReplicas("web", 3)
@@ -184,6 +185,20 @@ func TestABadEditLeavesTheLastConfigurationRunning(t *testing.T) {
 	ns.Patch("ScaledObject", "web", "{metadata: {annotations: null}, spec: {maxReplicaCount: 2}}")
 	ns.AwaitCondition("web", "Ready", ready)
 	ns.AwaitReplicas("web", 2)
+}
+
+func TestObjectsExportedFromKEDACanBeApplied(t *testing.T) {
+	ns := namespace(t)
+	ns.Deployment("web", 1)
+	start(t, ns, scaledobject.Options{})
+	ns.Create("%s\nstatus: {scaledobjects: web}", queueAuthentication)
+	ns.Create("apiVersion: keda.sh/v1alpha1\nkind: ClusterTriggerAuthentication\nmetadata: {name: %s}\nspec: {}\nstatus: {scaledobjects: web}", ns.Name)
+	create(ns, "web", fixedSpec(3)+`
+status:
+  hpaName: keda-hpa-web
+  health: {s0-fixed: {numberOfFailures: 0, status: Happy}}
+  conditions: [{type: HPAActive, status: "True"}]`)
+	ns.AwaitReplicas("web", 3)
 }
 
 func TestAnotherKindNeedsPermissionAndSaysSo(t *testing.T) {

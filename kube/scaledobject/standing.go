@@ -115,8 +115,8 @@ func listClaims(ctx context.Context, from client.Reader, target kube.Ref, option
 	}, nil
 }
 
-// targetOf returns what a ScaledObject or an HPA scales. It works on an invalid
-// object too.
+// targetOf returns what a ScaledObject or an HPA scales, with the defaults
+// filled in. It works on an invalid object too.
 func targetOf(object client.Object) kube.Ref {
 	ref := kube.Ref{Namespace: object.GetNamespace()}
 	switch o := object.(type) {
@@ -124,11 +124,16 @@ func targetOf(object client.Object) kube.Ref {
 		ref.APIVersion, ref.Kind, ref.Name = o.Spec.ScaleTargetRef.APIVersion, o.Spec.ScaleTargetRef.Kind, o.Spec.ScaleTargetRef.Name
 	case *unstructured.Unstructured:
 		field := func(name string) string {
-			text, _, _ := unstructured.NestedString(o.Object, "spec", "scaleTargetRef", name)
-			return strings.TrimSpace(text)
+			value, _, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "scaleTargetRef", name)
+			switch value.(type) {
+			case string, int64, bool: // the loader takes a name that was not quoted
+				return strings.TrimSpace(fmt.Sprint(value))
+			}
+			return ""
 		}
 		ref.APIVersion, ref.Kind, ref.Name = field("apiVersion"), field("kind"), cmp.Or(field("name"), field("deploymentName"))
 	}
+	ref.APIVersion, ref.Kind = cmp.Or(ref.APIVersion, "apps/v1"), cmp.Or(ref.Kind, "Deployment")
 	return ref
 }
 

@@ -92,7 +92,9 @@ func TestTheOlderObjectScalesEvenFromAnotherShard(t *testing.T) {
 	ns := namespace(t)
 	ns.Deployment("web", 1)
 	history := ns.History("web")
-	create(ns, "z-older, labels: {shard: a}", fixedSpec(3))
+	// The shards learn of its deletion at different moments. With the default
+	// window, this one cannot scale down in between.
+	create(ns, "z-older, labels: {shard: a}", strings.Replace(fixedSpec(3), "stabilizationWindowSeconds: 0", "", 1))
 	time.Sleep(time.Second) // creation times are in whole seconds
 	create(ns, "a-younger, labels: {shard: b}", strings.Replace(fixedSpec(6), "{name: web}", "{apiVersion: apps/v1, kind: deployment, name: web}", 1))
 	shard := func(name string) *running {

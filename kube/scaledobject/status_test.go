@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trimtab-go/trimtab/kube"
@@ -33,13 +34,48 @@ func TestWhatKEDAsCRDDropsCallsForNoWrite(t *testing.T) {
 func TestAnErrorThatIsWordedAnewIsTheSameProblem(t *testing.T) {
 	var h healthTracker
 	fail := func(trigger string, err error) health {
-		h.observe(fleet.Event{Type: fleet.Decided, Decision: scaler.Decision{Blind: true, Triggers: []scaler.TriggerReport{{Name: trigger, Err: err}}}})
+		h.observe(fleet.Event{Type: fleet.Decided, Decision: scaler.Decision{Blind: true, Triggers: []scaler.TriggerReport{{Name: trigger, Err: err, Failures: 1}}}})
 		return h.health
 	}
 	first := fail("queue", errors.New("read tcp 127.0.0.1:50001: reset"))
 	assert.Equal(t, first, fail("queue", errors.New("read tcp 127.0.0.1:50002: reset")))
 	assert.NotEqual(t, first, fail("rps", errors.New("read tcp 127.0.0.1:50002: reset")))
 	assert.False(t, fail("cpu", scaler.ErrStarting).blind.exists())
+}
+
+func TestATriggerThatIsYetToAnswerHasNotFailed(t *testing.T) {
+	config := scaler.Config{Min: 1, Max: 5, Triggers: []scaler.Trigger{{Name: "slow", Scaler: scaler.Gauge(func() int { return 1 }), Target: scaler.Replicas()}}}
+	decider, err := scaler.NewDecider(config)
+	require.NoError(t, err)
+	// As when another trigger's push cuts the first evaluation short.
+	var d scaler.Decision
+	decider.Decide(&d, time.Now(), scaler.Status{Replicas: 1}, nil)
+	require.True(t, d.Blind)
+
+	var h healthTracker
+	h.observe(fleet.Event{Type: fleet.Decided, Decision: d})
+	assert.Zero(t, h.blind)
+}
+
+func TestATriggerThatComesAndGoesDoesNotFlap(t *testing.T) {
+	var h healthTracker
+	now := time.Now()
+	// Each poll fails (x), works (.) or is in fallback (f). The result has an x where Ready is False.
+	shown := func(polls string) (conditions string) {
+		for _, poll := range polls {
+			now = now.Add(30 * time.Second)
+			d := scaler.Decision{At: now, Blind: poll == 'x', Fallback: poll == 'f'}
+			if poll != '.' {
+				d.Triggers = []scaler.TriggerReport{{Name: "queue", Err: errors.New("timeout"), Failures: 1}}
+			}
+			h.observe(fleet.Event{Type: fleet.Decided, Decision: d})
+			conditions += map[bool]string{true: "x", false: "."}[h.blind.exists()]
+		}
+		return conditions
+	}
+	assert.Equal(t, ".xx......x.....", shown(".xx......x....."))
+	assert.Equal(t, "x.xxxxxxxxx..", shown("x.x.x..x....."))
+	assert.Equal(t, "x.xx..", shown("x.xxff"))
 }
 
 func TestActiveLastsForTheCooldown(t *testing.T) {

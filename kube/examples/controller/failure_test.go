@@ -28,6 +28,7 @@ metadata: {name: web}
 spec:
   scaleTargetRef: {name: web}
   pollingInterval: 1
+  maxReplicaCount: 1000
   advanced: {horizontalPodAutoscalerConfig: {behavior: {scaleUp: {tolerance: "0", policies: [{type: Pods, value: 100, periodSeconds: 1}]}}}}
   triggers: [{type: metrics-api, metadata: {url: %q, valueLocation: load, targetValue: "1"}}]`, server.URL)
 }

@@ -50,6 +50,9 @@ func launch(t testing.TB, plane *kubetest.Plane, flags ...string) *process {
 	require.NoError(t, err)
 
 	p := &process{t: t, plane: plane, agent: rand.Text(), metricsAddress: addresses[0], healthAddress: addresses[1]}
+	if _, isTest := t.(*testing.T); isTest {
+		flags = append(flags, "--lease-duration=45s") // a loaded machine must not cost a leader its Lease
+	}
 	cmd := exec.Command(self, append(flags, "--kubeconfig", kubeconfig, "--metrics-address", p.metricsAddress, "--health-address", p.healthAddress)...)
 	cmd.Args[0] = p.agent // which client-go puts in its user agent
 	cmd.Env = append(os.Environ(), asController+"=1")
@@ -107,7 +110,9 @@ func TestTheSampleIsScaledAndShadowed(t *testing.T) {
 	// The dry run comes first, and must not be holding the other's Lease.
 	shadow := launch(t, ns.Plane, "--namespace", ns.Name, "--dry-run")
 	kubetest.Await(t, "a report", true, func() bool { return strings.Contains(shadow.Output(), "would scale") })
-	assert.Contains(t, get(shadow.metricsAddress+"/metrics"), `trimtab_scaledobjects{role="DryRun",valid="true"} 1`)
+	kubetest.Await(t, "the role on /metrics", true, func() bool {
+		return strings.Contains(get(shadow.metricsAddress+"/metrics"), `trimtab_scaledobjects{role="DryRun",valid="true"} 1`)
+	})
 	assert.Equal(t, 1, ns.Replicas("sample"))
 
 	p := launch(t, ns.Plane, "--namespace", ns.Name)

@@ -2,6 +2,7 @@ package kubetest
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"testing"
@@ -18,10 +19,12 @@ import (
 )
 
 // Manager returns a manager that serves nothing and watches only the namespace,
-// so that tests can share a plane.
+// beside any in options, so that tests can share a plane.
 func (n *Namespace) Manager(credentials *rest.Config, options cache.Options) manager.Manager {
 	n.t.Helper()
-	options.DefaultNamespaces = map[string]cache.Config{n.Name: {}}
+	namespaces := map[string]cache.Config{n.Name: {}}
+	maps.Copy(namespaces, options.DefaultNamespaces)
+	options.DefaultNamespaces = namespaces
 	m, err := manager.New(credentials, manager.Options{
 		Cache:      options,
 		Metrics:    server.Options{BindAddress: "0"},

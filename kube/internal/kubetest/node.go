@@ -96,7 +96,7 @@ spec:
 
 func (p *Plane) listPodMetrics(w http.ResponseWriter, r *http.Request) {
 	pods, err := p.clientset.CoreV1().Pods(r.PathValue("namespace")).List(r.Context(),
-		metav1.ListOptions{LabelSelector: r.FormValue("labelSelector"), ResourceVersion: "0"})
+		metav1.ListOptions{LabelSelector: r.FormValue("labelSelector")})
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return

@@ -126,7 +126,7 @@ func (p *Plane) startStorageAndServer(ctx context.Context) error {
 	if p.clientset, err = kubernetes.NewForConfig(p.Admin); err != nil {
 		return err
 	}
-	if err := p.StartAPIServer(ctx); err != nil {
+	if err := p.startAPIServer(ctx); err != nil {
 		return err
 	}
 	p.Client, err = client.New(p.Admin, client.Options{})
@@ -136,8 +136,15 @@ func (p *Plane) startStorageAndServer(ctx context.Context) error {
 // KillAPIServer begins an outage.
 func (p *Plane) KillAPIServer() { p.apiServer.Kill() }
 
-// StartAPIServer ends an outage, and returns once the server is ready.
-func (p *Plane) StartAPIServer(ctx context.Context) (err error) {
+// StartAPIServer ends an outage, and returns once ScaledObjects are served again.
+func (p *Plane) StartAPIServer(ctx context.Context) error {
+	if err := p.startAPIServer(ctx); err != nil {
+		return err
+	}
+	return p.awaitPath(ctx, "/apis/keda.sh/v1alpha1")
+}
+
+func (p *Plane) startAPIServer(ctx context.Context) (err error) {
 	if p.apiServer, err = p.run("kube-apiserver", p.serverArgs...); err != nil {
 		return err
 	}

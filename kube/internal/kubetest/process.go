@@ -76,10 +76,13 @@ func (p *Process) alive() error {
 }
 
 // FreeAddresses returns n different loopback addresses that nothing listens on.
+// They have an IP address to themselves where the system allows, so that no other
+// test takes a port before its server has started, or during an outage.
 func FreeAddresses(n int) ([]string, error) {
+	host := loopback()
 	var addresses []string
 	for range n {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
+		l, err := net.Listen("tcp", host+":0")
 		if err != nil {
 			return nil, err
 		}

@@ -5,3 +5,5 @@ package kubetest
 import "os/exec"
 
 func dieWithParent(*exec.Cmd) {}
+
+func loopback() string { return "127.0.0.1" }

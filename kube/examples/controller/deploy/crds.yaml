@@ -1,7 +1,8 @@
 # For clusters without KEDA. Where KEDA's definitions are installed, keep them.
 #
 # The specs have no schema on purpose: the API server would drop a misspelt key
-# in silence, while the controller reports it and suggests the right one.
+# in silence, while the controller reports it and suggests the right one. Each
+# status takes any field, or kubectl would refuse an object exported from KEDA.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -33,6 +34,7 @@ spec:
             spec: {type: object, x-kubernetes-preserve-unknown-fields: true}
             status:
               type: object
+              x-kubernetes-preserve-unknown-fields: true
               properties:
                 originalReplicaCount: {type: integer, format: int32, minimum: 0}
                 originalTarget: {type: string}
@@ -67,6 +69,7 @@ spec:
           required: [spec]
           properties:
             spec: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -86,3 +89,4 @@ spec:
           required: [spec]
           properties:
             spec: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
