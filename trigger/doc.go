@@ -9,6 +9,11 @@
 //	budget := rate.NewLimiter(50, 10) // for the whole backend
 //	backlog := trigger.Share(trigger.RateLimit(query, budget), 15*time.Second)
 //
-// Both pass on the pushes and the kind of what they wrap. No wrapper needs
-// closing, and none closes the scaler inside it.
+// Both pass on the pushes and the kind of what they wrap.
+//
+// A [Sum] is for load that is counted in several places, as by a row of proxies.
+// Unlike a formula, it takes new parts while it runs, and bridges a short outage
+// of one with its last reading.
+//
+// No wrapper needs closing, and none closes the scaler inside it.
 package trigger

@@ -8,7 +8,7 @@
 //	registry.MustRegister(c)
 //	mux.Handle("/autoscalers", c.Handler())
 //
-//	err := pool.Run(ctx, workers, scaler.OnDecision(c.OnDecision("pool")))
+//	err := autoscaler.Run(ctx, pool, scaler.OnDecision(c.OnDecision("pool")))
 //
 // By default the number of series does not grow with the number of autoscalers.
 // [Options.PerAutoscaler] adds series for each one and for its triggers.
