@@ -31,8 +31,8 @@ var ErrOtherNamespace = errors.New("it is outside the object's namespace")
 // Changed asks the API server only about objects that have a new version or are
 // missing. It keeps no object's content, and is safe for concurrent use.
 type Resolver struct {
-	cluster                     *Cluster
-	namespace, clusterNamespace string
+	cluster                         *Cluster
+	namespace, clusterAuthNamespace string
 
 	mu      sync.Mutex
 	fetched map[manifest.Ref]sighting
@@ -57,13 +57,13 @@ var _ manifest.Resolver = (*Resolver)(nil)
 
 // Resolver returns a resolver for objects in namespace.
 //
-// With an empty clusterNamespace it reads nothing outside that namespace.
+// With an empty clusterAuthNamespace it reads nothing outside that namespace.
 // Otherwise it also reads ClusterTriggerAuthentications, and the Secrets and
-// ConfigMaps that they name in clusterNamespace; give [manifest.Loader] the same
-// one. Whoever can write a ScaledObject can then have those credentials sent to
-// a server of their choice.
-func (c *Cluster) Resolver(namespace, clusterNamespace string) *Resolver {
-	return &Resolver{cluster: c, namespace: namespace, clusterNamespace: clusterNamespace, fetched: map[manifest.Ref]sighting{}}
+// ConfigMaps that they name in clusterAuthNamespace; give [manifest.Loader] the
+// same one. Whoever can write a ScaledObject can then have those credentials sent
+// to a server of their choice.
+func (c *Cluster) Resolver(namespace, clusterAuthNamespace string) *Resolver {
+	return &Resolver{cluster: c, namespace: namespace, clusterAuthNamespace: clusterAuthNamespace, fetched: map[manifest.Ref]sighting{}}
 }
 
 // Fetch returns an object's JSON from the API server.
@@ -117,13 +117,13 @@ func isClusterAuthentication(ref manifest.Ref) bool {
 func (r *Resolver) permit(ref manifest.Ref) error {
 	switch {
 	case isClusterAuthentication(ref):
-		if r.clusterNamespace == "" {
+		if r.clusterAuthNamespace == "" {
 			return fmt.Errorf("%w, and cluster-wide authentication is switched off", ErrOtherNamespace)
 		}
 		return nil
 	case ref.Namespace == r.namespace:
 		return nil
-	case ref.Namespace == r.clusterNamespace && ref.APIVersion == "v1" && (ref.Kind == "Secret" || ref.Kind == "ConfigMap"):
+	case ref.Namespace == r.clusterAuthNamespace && ref.APIVersion == "v1" && (ref.Kind == "Secret" || ref.Kind == "ConfigMap"):
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		for fetched, seen := range r.fetched {
@@ -164,6 +164,6 @@ func (r *Resolver) get(ctx context.Context, ref manifest.Ref) (_ *unstructured.U
 	return object, sighting{freshness{object.GetResourceVersion(), cached}, found, sha256.Sum256(text)}, nil
 }
 
-func kindOf(ref manifest.Ref) schema.GroupVersionKind { return Ref(ref).GroupVersionKind() }
+func kindOf(ref manifest.Ref) schema.GroupVersionKind { return Ref(ref).kind() }
 
 func keyOf(ref manifest.Ref) client.ObjectKey { return Ref(ref).key() }

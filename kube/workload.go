@@ -33,13 +33,13 @@ type Ref struct {
 	Namespace, Name  string
 }
 
-// GroupVersionKind returns the object's kind, with the defaults filled in.
-func (r Ref) GroupVersionKind() schema.GroupVersionKind {
+// kind returns the object's kind, with the defaults filled in.
+func (r Ref) kind() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(cmp.Or(r.APIVersion, "apps/v1"), cmp.Or(r.Kind, "Deployment"))
 }
 
 // String returns a form such as "Deployment shop/web".
-func (r Ref) String() string { return r.GroupVersionKind().Kind + " " + r.key().String() }
+func (r Ref) String() string { return r.kind().Kind + " " + r.key().String() }
 
 func (r Ref) key() client.ObjectKey { return client.ObjectKey{Namespace: r.Namespace, Name: r.Name} }
 
@@ -140,7 +140,7 @@ func (w *Workload) current(ctx context.Context) (scale, error) {
 	s, err := w.read(ctx)
 	if err == nil {
 		// Only now, so that a kind with no scale subresource is never watched.
-		w.cluster.watches.start(ctx, w.ref.GroupVersionKind(), w.ref.Namespace)
+		w.cluster.watches.start(ctx, w.ref.kind(), w.ref.Namespace)
 	}
 	return s, err
 }
@@ -217,7 +217,7 @@ func parseScale(body *unstructured.Unstructured, cachedBefore string) (scale, er
 }
 
 func (w *Workload) cachedVersion(ctx context.Context) string {
-	return w.cluster.watches.version(ctx, w.ref.GroupVersionKind(), w.ref.key())
+	return w.cluster.watches.version(ctx, w.ref.kind(), w.ref.key())
 }
 
 // namespaced returns an empty object with the identity of ref. It refuses a
@@ -227,7 +227,7 @@ func (c *Cluster) namespaced(ref Ref) (*unstructured.Unstructured, error) {
 		return nil, errors.New("a namespace and a name are required")
 	}
 	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(ref.GroupVersionKind())
+	object.SetGroupVersionKind(ref.kind())
 	object.SetNamespace(ref.Namespace)
 	object.SetName(ref.Name)
 	namespaced, err := c.client.IsObjectNamespaced(object)

@@ -1,6 +1,7 @@
 package kube_test
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"net/http"
@@ -135,7 +136,8 @@ spec:
 	} {
 		spec := func() map[string]any {
 			object := &unstructured.Unstructured{}
-			object.SetGroupVersionKind(ref.GroupVersionKind())
+			object.SetAPIVersion(cmp.Or(ref.APIVersion, "apps/v1"))
+			object.SetKind(cmp.Or(ref.Kind, "Deployment"))
 			require.NoError(t, ns.Client.Get(t.Context(), client.ObjectKey{Namespace: ns.Name, Name: "web"}, object))
 			return object.Object["spec"].(map[string]any)
 		}

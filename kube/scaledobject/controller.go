@@ -43,6 +43,7 @@ import (
 	"github.com/trimtab-go/trimtab/kube"
 	"github.com/trimtab-go/trimtab/manifest"
 	"github.com/trimtab-go/trimtab/manifest/all"
+	"github.com/trimtab-go/trimtab/scaler"
 	"github.com/trimtab-go/trimtab/scaler/fleet"
 )
 
@@ -78,6 +79,19 @@ type Options struct {
 	Logger *slog.Logger
 }
 
+func (o Options) validate() error {
+	var problems []error
+	check := func(ok bool, field string) {
+		if !ok {
+			problems = append(problems, &scaler.FieldError{Field: field, Err: errors.New("must be 0 or more")})
+		}
+	}
+	check(ptr.Deref(o.RestoreAfter, 0) >= 0, "RestoreAfter")
+	check(o.RecheckInterval >= 0, "RecheckInterval")
+	check(o.WritesPerSecond >= 0, "WritesPerSecond")
+	return errors.Join(problems...)
+}
+
 // A Controller reconciles ScaledObjects. Its methods are safe for concurrent use.
 type Controller struct {
 	options Options
@@ -111,8 +125,12 @@ const (
 
 // New adds a controller to m, which must not have been started. The controller
 // runs while m is the leader, and releases what it holds when m stops. ctx should
-// last as long as m; see [kube.NewCluster].
+// last as long as m; see [kube.NewCluster]. Each bad option is reported as a
+// [scaler.FieldError].
 func New(ctx context.Context, m manager.Manager, options Options) (_ *Controller, err error) {
+	if err := options.validate(); err != nil {
+		return nil, err
+	}
 	c := &Controller{
 		options: options, grace: ptr.Deref(options.RestoreAfter, 5*time.Minute), cluster: options.Cluster,
 		log:    cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
@@ -120,9 +138,6 @@ func New(ctx context.Context, m manager.Manager, options Options) (_ *Controller
 		objects: map[string]*object{}, restores: map[string]*restore{},
 	}
 	c.options.RecheckInterval = cmp.Or(options.RecheckInterval, 10*time.Second)
-	if c.grace < 0 || c.options.RecheckInterval < 0 {
-		return nil, errors.New("RestoreAfter and RecheckInterval must not be negative")
-	}
 	c.types = all.Types(all.Options{Pods: c.podsFor, Logger: options.Logger})
 	maps.Copy(c.types, options.Types)
 	if c.fleet, err = fleet.New(fleet.Options{WritesPerSecond: options.WritesPerSecond, Logger: options.Logger}); err != nil {

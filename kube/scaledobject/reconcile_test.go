@@ -3,6 +3,7 @@ package scaledobject_test
 import (
 	"encoding/base64"
 	"fmt"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -18,9 +19,16 @@ import (
 
 	"github.com/trimtab-go/trimtab/kube/internal/kubetest"
 	"github.com/trimtab-go/trimtab/kube/scaledobject"
+	"github.com/trimtab-go/trimtab/scaler"
 )
 
 const ready = "True/ScaledObjectReady"
+
+func TestNewNamesEachBadOption(t *testing.T) {
+	_, err := scaledobject.New(t.Context(), nil, scaledobject.Options{RestoreAfter: new(-time.Second), RecheckInterval: -1, WritesPerSecond: math.NaN()})
+	require.ErrorAs(t, err, new(*scaler.FieldError))
+	assert.Regexp(t, `(?s)RestoreAfter.*RecheckInterval.*WritesPerSecond`, err.Error())
+}
 
 func TestEachChangeHasAnEventThatExplainsIt(t *testing.T) {
 	ns := namespace(t)

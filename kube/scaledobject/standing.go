@@ -137,10 +137,11 @@ func targetOf(object client.Object) kube.Ref {
 	return ref
 }
 
-// targetID is the same for every spelling of one target: any version of its API
-// reaches it, and so does its kind in lower case.
+// targetID is the same for every spelling of what [targetOf] returns: any version
+// of its API reaches a target, and so does its kind in lower case.
 func targetID(ref kube.Ref) string {
-	return ref.Namespace + "/" + strings.ToLower(ref.GroupVersionKind().GroupKind().String()) + "/" + ref.Name
+	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
+	return ref.Namespace + "/" + strings.ToLower(kind.String()) + "/" + ref.Name
 }
 
 func kedaVersion() schema.GroupVersion {
