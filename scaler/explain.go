@@ -14,8 +14,8 @@ import (
 //	3 -> 7: queue proposes 10 (950 / 100 each); the scale-up policy of 4 per 15s allows 7
 func (d Decision) String() string {
 	steps := make([]string, len(d.Steps))
-	for i, s := range d.Steps {
-		steps[i] = d.describe(s, true)
+	for i := range d.Steps {
+		steps[i] = d.describe(i, true)
 	}
 	return d.headline() + ": " + strings.Join(steps, "; ")
 }
@@ -28,8 +28,8 @@ func (d Decision) Explain() string {
 	for _, r := range d.Triggers {
 		fmt.Fprintf(&b, "  trigger %v\n", r)
 	}
-	for i, s := range d.Steps {
-		fmt.Fprintf(&b, "  %d. %s\n", i+1, d.describe(s, false))
+	for i := range d.Steps {
+		fmt.Fprintf(&b, "  %d. %s\n", i+1, d.describe(i, false))
 	}
 	return b.String()
 }
@@ -41,8 +41,12 @@ func (d Decision) headline() string {
 	return fmt.Sprintf("stays at %d", d.Replicas)
 }
 
-// describe words a step. With detail, it includes the numbers of its trigger.
-func (d Decision) describe(s Step, detail bool) string {
+// describe words step i. With detail, it includes the numbers of its trigger.
+func (d Decision) describe(i int, detail bool) string {
+	s := d.Steps[i]
+	if i == 0 && (s.Reason == ReasonMin || s.Reason == ReasonMax) {
+		return fmt.Sprintf("%d is out of bounds, so sizing starts from %d", d.Status.Replicas, s.Replicas)
+	}
 	name, why := oneLine(s.Trigger), ""
 	for _, r := range d.Triggers {
 		if detail && r.Name == s.Trigger {

@@ -98,3 +98,11 @@ func TestAPauseClaimsToHoldOnlyTheCountThatItHolds(t *testing.T) {
 	assert.Equal(t, "stays at 5: a proposes 0 (0 / 1 each); the minimum is 1; scale-down is paused, which holds 5", r.last.String())
 	newRig(t, c, 1).want(0, 1, scaler.ReasonScaleDownPaused)
 }
+
+func TestAMoveIntoTheBoundsIsToldApartFromABoundedProposal(t *testing.T) {
+	c := defaults(reads(0))
+	c.Min = 2
+	r := newRig(t, c, 1)
+	r.after(0)
+	assert.Equal(t, "1 -> 2: 1 is out of bounds, so sizing starts from 2; a proposes 0 (0 / 1 each); the minimum is 2", r.last.String())
+}
