@@ -33,10 +33,7 @@ func decisionLoop(t testing.TB, window time.Duration, load func(step int) (float
 	)
 	next := func() {
 		step++
-		// A run of any length stays within the century that a Decider covers.
-		if now = now.Add(tick); step%(1<<27) == 0 {
-			now = epoch
-		}
+		now = now.Add(tick)
 		status := scaler.Status{Replicas: decision.Replicas, Ready: decision.Replicas}
 		value, err := load(step)
 		polls = d.Due(polls[:0], now, status)
@@ -73,19 +70,31 @@ func TestTheDecisionDoesNotAllocate(t *testing.T) {
 	}))
 }
 
+// BenchmarkDecide lets the two windows take turns, so that a change in the
+// machine's speed touches both alike.
 func BenchmarkDecide(b *testing.B) {
+	const turn = 1000
 	for _, load := range []struct {
 		name string
 		read func(int) (float64, error)
 	}{{"noise", noise()}, {"falling", falling}} {
-		for _, window := range []time.Duration{time.Minute, time.Hour} {
-			b.Run(load.name+"/window="+window.String(), func(b *testing.B) {
-				next := decisionLoop(b, window, load.read)
-				b.ReportAllocs()
-				for b.Loop() {
-					next()
+		b.Run(load.name, func(b *testing.B) {
+			loops := [...]func(){decisionLoop(b, time.Minute, load.read), decisionLoop(b, time.Hour, load.read)}
+			var took [len(loops)]time.Duration
+			b.ReportAllocs()
+			for b.Loop() {
+				for i, next := range loops {
+					began := time.Now()
+					for range turn {
+						next()
+					}
+					took[i] += time.Since(began)
 				}
-			})
-		}
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(took[0])/float64(turn*b.N), "ns/1m-window")
+			b.ReportMetric(float64(took[1])/float64(turn*b.N), "ns/1h-window")
+			b.ReportMetric(float64(took[1])/float64(took[0]), "x-1m-window")
+		})
 	}
 }
