@@ -79,7 +79,9 @@ func (a *Autoscaler) Evaluate(ctx context.Context, now time.Time, status Status)
 //
 // Update wakes the loop to poll the new triggers, so call it when something has
 // changed rather than on every pass. Polls of the old ones are cancelled but not
-// waited for, and their scalers may be closed once it returns.
+// waited for, and their scalers may be closed once it returns. A poll that
+// ignores this blocks the next only if the scaler is comparable and unchanged,
+// which a [Func] never is.
 func (a *Autoscaler) Update(c Config) error {
 	p, err := newPlan(c)
 	if err != nil {
