@@ -1,7 +1,5 @@
 package scaler
 
-import "time"
-
 func (d *Decision) step(s Step) {
 	d.Steps = append(d.Steps, s)
 	d.Replicas, d.Reason = s.Replicas, s.Reason
@@ -182,11 +180,7 @@ func (d *Decider) restrain(dec *Decision, m moment, base int, b brakes) {
 		dec.step(Step{Reason: b.reasons.disabled, Replicas: base})
 		return
 	}
-	var wait time.Duration
-	held := dec.Replicas
-	if b.pace.window > 0 {
-		held, wait = b.window.hold(b.dir, base, dec.Replicas, b.pace.window, m.at)
-	}
+	held, wait := b.window.hold(b.dir, base, dec.Replicas, b.pace.window, m.at)
 	if held != dec.Replicas {
 		dec.step(Step{Reason: b.reasons.window, Replicas: held, Wait: wait})
 	}
