@@ -1,6 +1,7 @@
 package scaler_test
 
 import (
+	"errors"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -63,6 +64,11 @@ func TestTheDecisionDoesNotAllocate(t *testing.T) {
 		}
 		return falling(step)
 	})
+	// The runtime allocates a cache for each type assertion in errors.Is, at a
+	// random one of its calls. Get that over with before counting.
+	for range 200_000 {
+		_ = errors.Is(errDown, scaler.ErrStarting)
+	}
 	assert.Zero(t, testing.AllocsPerRun(1, func() {
 		for range 3000 {
 			next()
